@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from isogloss.core.errors import AudioError, CorpusError, IsoglossError, ModelError, OptionError
     from isogloss.core.result import Result
+    from isogloss.core.stream import Stream
     from isogloss.core.utterance import Utterance
     from isogloss.corpus import Corpus, load_corpus
     from isogloss.workflows.adapt import adapt
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from isogloss.workflows.model import Model
     from isogloss.workflows.model_file import load_model
     from isogloss.workflows.train import train
+    from isogloss.workflows.transcribe import transcribe
 
 _HOMES = {
     "core.errors": ("AudioError", "CorpusError", "IsoglossError", "ModelError", "OptionError"),
@@ -33,12 +35,31 @@ _HOMES = {
     "workflows.model": ("Model",),
     "workflows.model_file": ("load_model",),
     "workflows.train": ("train",),
+    "workflows.transcribe": ("transcribe",),
+    "core.stream": ("Stream",),
 }
 
 __all__ = [
-    "AudioError", "Comparison", "Corpus", "CorpusError", "Evaluation", "IsoglossError", "Model",
-    "ModelError", "OptionError", "Result", "Utterance", "adapt", "compare", "evaluate", "identify",
-    "load_corpus", "load_model", "train",
+    "AudioError",
+    "Comparison",
+    "Corpus",
+    "CorpusError",
+    "Evaluation",
+    "IsoglossError",
+    "Model",
+    "ModelError",
+    "OptionError",
+    "Result",
+    "Stream",
+    "Utterance",
+    "adapt",
+    "compare",
+    "evaluate",
+    "identify",
+    "load_corpus",
+    "load_model",
+    "train",
+    "transcribe",
 ]  # fmt: skip
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isogloss.audio.samples import Samples
 from isogloss.audio.speech import HOPS_PER_SECOND, Hops, SpeechDetector
 from isogloss.core.arrays import Array
 
@@ -32,6 +33,10 @@ class Window(NamedTuple):
     @property
     def speech_seconds(self) -> float:
         return int(self.speech.sum()) / HOPS_PER_SECOND
+
+    def at(self, rate: int) -> Iterator[Array]:
+        """Its samples in blocks, at another rate."""
+        return Samples(self.samples, self.rate).read(rate)
 
 
 class Windower:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import isogloss
-from isogloss.cli import demo, housekeeping, identifying, testing, training
+from isogloss.cli import demo, housekeeping, identifying, phones, testing, training
 from isogloss.core.errors import IsoglossError
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ for command in (
     identifying.identify,
     testing.evaluate,
     testing.compare,
+    phones.phones,
     training.adapt,
     housekeeping.info,
     housekeeping.options,

@@ -22,14 +22,26 @@ CorpusPath = Annotated[
     Path, typer.Argument(metavar="CORPUS", help="A manifest, or a folder of dialect folders.")
 ]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+Inputs = Annotated[
+    list[Path], typer.Argument(metavar="INPUT...", help="Audio files, folders or corpora.")
+]
 Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write the model.")]
 Systems = Annotated[
     list[str] | None,
     typer.Option(
         "--system",
         metavar="SPEC",
-        help="NAME or NAME:KEY=VALUE,KEY=VALUE; may be repeated. The default is encoder. "
+        help="NAME or NAME:KEY=VALUE,KEY=VALUE; may be repeated. The default is encoder, or for a "
+        "corpus of tokens prsvm on every stream. "
         "`isogloss options` lists the systems.",
+    ),
+]
+Tokens = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="SOURCE",
+        help="Run each system that reads tokens on this source; may be repeated. Alone, it asks "
+        "for prsvm.",
     ),
 ]
 Recipe = Annotated[Path | None, typer.Option(help="A TOML file of systems and options.")]

@@ -14,9 +14,7 @@ from isogloss.core.options import CorpusOptions, RunOptions
 @f.with_flags(CorpusOptions, RunOptions)
 def identify(
     model: f.ModelPath,
-    inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Audio files, folders or manifests.")
-    ],
+    inputs: f.Inputs,
     only: f.Only = None,
     prior: Annotated[
         list[str] | None,

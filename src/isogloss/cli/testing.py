@@ -47,6 +47,7 @@ def compare(
         Path | None, typer.Option(metavar="CORPUS", help="Test on this corpus instead of on folds.")
     ] = None,
     system: f.Systems = None,
+    tokens: f.Tokens = None,
     recipe: f.Recipe = None,
     plot: Annotated[
         Path | None, typer.Option(help="Also draw the accuracies to this .png, .svg or .pdf file.")
@@ -68,6 +69,7 @@ def compare(
             f.read_corpus(corpus, flags, channel),
             system,
             test=test and f.read_corpus(test, flags, channel),
+            tokens=tokens,
             recipe=recipe,
             progress=progress,
             **f.given(flags, CompareOptions, RunOptions),

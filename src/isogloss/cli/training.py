@@ -18,6 +18,7 @@ def train(
     corpus: f.CorpusPath,
     output: f.Output,
     system: f.Systems = None,
+    tokens: f.Tokens = None,
     recipe: f.Recipe = None,
     channel: f.Channel = None,
     as_json: f.Json = False,
@@ -31,7 +32,9 @@ def train(
     f.check_output(output, [corpus, recipe], rows)
     with progress_bars() as progress:
         options = f.given(flags, TrainOptions, RunOptions)
-        model = isogloss.train(rows, system, recipe=recipe, progress=progress, **options)
+        model = isogloss.train(
+            rows, system, tokens=tokens, recipe=recipe, progress=progress, **options
+        )
     _save(model, output, None if as_json else model_summary(model))
     raise typer.Exit(1 if model.record.unreadable else 0)
 

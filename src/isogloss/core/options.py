@@ -97,6 +97,13 @@ class CorpusOptions(Options):
     path_column: str | None = option(None, "The manifest column that names the audio file.")
     dialect_column: str | None = option(None, "The manifest column that holds the dialect.")
     speaker_column: str | None = option(None, "The manifest column that names the speaker.")
+    token_column: tuple[str, ...] = option(
+        (), "A manifest column of tokens, other than phones, words or tokens. May be repeated."
+    )
+    transcripts: tuple[str, ...] = option(
+        (),
+        "STREAM=FILE adds tokens from an MLF, a CTM or lines of an id and tokens. May be repeated.",
+    )
     encoding: str | None = option(
         None, "The text encoding, if not UTF-8, UTF-16 or Western Windows; such as gbk or cp1256."
     )
@@ -130,6 +137,10 @@ class TestOptions(Options):
 @dataclasses.dataclass(frozen=True)
 class CompareOptions(TestOptions, TrainOptions):
     """A comparison both trains and tests."""
+
+    raw_eer: bool = option(
+        False, "Tabulate and plot the EER of each dialect's raw score, as the PRSVM paper does."
+    )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from isogloss.core.errors import OptionError
+from isogloss.core.stream import Stream
 
 Channel = int | Literal["each", "mix"] | None
 """A channel from 0, each apart, or their mix. None mixes unless the file is a two-sided call."""
@@ -17,7 +18,7 @@ class Utterance(NamedTuple):
     """A recording, or a span of one, with whatever labels the corpus gives it."""
 
     id: str
-    path: str
+    path: str  # empty if there are only tokens
     dialect: str | None = None
     speaker: str | None = None
     gender: str | None = None  # "female", "male" or unknown
@@ -25,3 +26,7 @@ class Utterance(NamedTuple):
     end: float | None = None  # seconds; None is the end of the file
     channel: int | None = None  # from 0; None mixes all channels
     fold: str | None = None
+    streams: tuple[Stream, ...] = ()
+
+    def stream(self, name: str) -> Stream | None:
+        return next((stream for stream in self.streams if stream.name == name), None)

@@ -21,10 +21,12 @@ from isogloss.corpus import (
     lhotse,
     nemo,
     parquet,
+    token_files,
 )
 from isogloss.corpus.corpus import Corpus
 from isogloss.corpus.labels import choose_labels
 from isogloss.corpus.textgrid import cut_by_tier
+from isogloss.corpus.transcripts import attach
 
 __all__ = ["FORMATS", "Corpus", "find_format", "load_corpus"]
 
@@ -34,6 +36,7 @@ FORMATS: tuple[ModuleType, ...] = (
     common_voice,
     nemo,
     lhotse,
+    token_files,
     audio_folder,
     parquet,
     json_lines,
@@ -65,6 +68,8 @@ def load_corpus(path: str | os.PathLike[str], **options: Any) -> Corpus:
     source = Path(path).expanduser()
     if isinstance(merge := options.get("merge"), Mapping):
         options["merge"] = [f"{old}={new}" for old, new in merge.items()]
+    if isinstance(files := options.get("transcripts"), Mapping):
+        options["transcripts"] = [f"{name}={file}" for name, file in files.items()]
     parsed = CorpusOptions.parse(options)
     try:
         source.stat()
@@ -72,11 +77,13 @@ def load_corpus(path: str | os.PathLike[str], **options: Any) -> Corpus:
         if layout is None:
             raise CorpusError(
                 f"{source} is not a corpus. Give a manifest (.csv, .tsv, .xlsx, .jsonl, .parquet), "
-                "a toolkit's data folder, or a folder with a subfolder for each dialect."
+                "a toolkit's data folder, a folder with a subfolder for each dialect, or one with "
+                "a file of tokens for each, such as EGY.phones."
             )
         utterances = layout.read(source, parsed)
         if parsed.tier or layout is folders:
             utterances = cut_by_tier(utterances, parsed)
+        utterances = attach(utterances, parsed)
     except OSError as error:
         raise CorpusError(f"Cannot read {error.filename or source}: {error.strerror}.") from error
     if not utterances:

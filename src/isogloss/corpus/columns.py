@@ -6,6 +6,7 @@ from pathlib import Path
 
 from isogloss.core.errors import CorpusError, unknown
 from isogloss.core.options import CorpusOptions
+from isogloss.core.stream import STREAM_NAME
 
 HEADER_WITHIN = 50  # rows; a title and notes may stand above it
 
@@ -34,10 +35,17 @@ def role_of(heading: str) -> str | None:
 
 
 def names_audio(row: Sequence[str], options: CorpusOptions) -> bool:
-    """Whether this row is a header with a column of audio files."""
+    """Whether this row is a header with a column of audio files or of tokens."""
     if options.path_column:
         return _plain(options.path_column) in map(_plain, row)
-    return "path" in map(role_of, row)
+    return "path" in map(role_of, row) or bool(stream_columns(row, options))
+
+
+def stream_columns(header: Sequence[str], options: CorpusOptions) -> dict[str, int]:
+    """The position of each column of tokens, by the name of its stream."""
+    chosen = {_plain(name): name for name in options.token_column}
+    names = [chosen.get(_plain(heading), heading.strip().casefold()) for heading in header]
+    return {x: i for i, x in enumerate(names) if x in chosen.values() or STREAM_NAME.fullmatch(x)}
 
 
 def _chosen(options: CorpusOptions) -> dict[str, str]:
@@ -48,11 +56,12 @@ def _chosen(options: CorpusOptions) -> dict[str, str]:
 def header_score(row: Sequence[str], options: CorpusOptions) -> int:
     """How many of the row's cells are column names that we know."""
     chosen = {_plain(name) for name in _chosen(options).values()}
-    return sum(name in _ROLES or name in chosen for name in map(_plain, row))
+    known = sum(name in _ROLES or name in chosen for name in map(_plain, row))
+    return known + len(stream_columns(row, options))
 
 
 def find_columns(source: Path, header: Sequence[str], options: CorpusOptions) -> dict[str, int]:
-    """The position of each role's column. Only "path" is sure to be there."""
+    """The position of each role's column. Only a manifest of tokens may lack "path"."""
     plain = [_plain(heading) for heading in header]
     headings = [heading.strip() for heading in header if heading.strip()]
     columns = {}
@@ -72,7 +81,9 @@ def find_columns(source: Path, header: Sequence[str], options: CorpusOptions) ->
             )
         if found:
             columns[role] = found[0]
-    if "path" not in columns:
+    for name in set(options.token_column) - set(streams := stream_columns(header, options)):
+        raise CorpusError(f"{source}: {unknown('column', name, headings)}")
+    if "path" not in columns and not streams and not (options.transcripts and "id" in columns):
         raise CorpusError(
             f"{source} has no column of audio files; its header reads: {', '.join(headings)[:300]}."
             " Head that column `path`, or name it with --path-column."

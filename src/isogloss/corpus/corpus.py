@@ -2,8 +2,10 @@
 
 import os
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from isogloss.core.errors import CorpusError, OptionError, listing
 from isogloss.core.labels import label_key
@@ -14,7 +16,14 @@ def speaker_of(utterance: Utterance) -> str:
     """Who must stay on one side of every split: the speaker, or failing that the recording."""
     if utterance.speaker:
         return label_key(utterance.speaker)
+    if not utterance.path:
+        return f"utterance {original_id(utterance)}"
     return f"recording {os.path.abspath(utterance.path)}"
+
+
+def original_id(utterance: Utterance) -> str:
+    """Without the number that a corpus adds to a repeated id."""
+    return re.sub(r"#\d+$", "", utterance.id)
 
 
 class Corpus:
@@ -38,6 +47,11 @@ class Corpus:
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(sorted({u.dialect for u in self if u.dialect}))
+
+    @cached_property
+    def streams(self) -> tuple[str, ...]:
+        """The names of the token streams that it brings."""
+        return tuple(sorted({stream.name for u in self for stream in u.streams}))
 
     def on_channel(self, channel: int | None) -> "Corpus":
         """The same, with `channel` chosen wherever the corpus does not name one."""

@@ -27,16 +27,16 @@ def read(path: Path, options: CorpusOptions) -> list[Utterance]:
     folder = path if path.is_dir() else path.parent
 
     def optional(name: str, parse: Callable[[str], T]) -> dict[str, T]:
-        return _read_map(folder / name, parse, options) if (folder / name).exists() else {}
+        return read_map(folder / name, parse, options) if (folder / name).exists() else {}
 
-    sources = _read_map(folder / "wav.scp", _source, options)
+    sources = read_map(folder / "wav.scp", _source, options)
     names = [name for name, _ in sources.values()]
     files = dict(zip(sources, resolve_paths(names, recipe_folder(names, folder)), strict=True))
     segments = optional("segments", _segment) or {name: (name, 0.0, None, None) for name in sources}
     speakers, genders = optional("utt2spk", str), optional("spk2gender", cells.gender)
     present = (name for name in _LABEL_FILES if (folder / name).exists())
     label_file = options.dialect_column or next(present, "")
-    labels = _read_map(folder / label_file, str, options) if label_file else {}
+    labels = read_map(folder / label_file, str, options) if label_file else {}
     # Kaldi's way of saying that speakers are unknown.
     nameless = all(name == speaker for name, speaker in speakers.items())
 
@@ -58,7 +58,7 @@ def read(path: Path, options: CorpusOptions) -> list[Utterance]:
     return utterances
 
 
-def _read_map(path: Path, parse: Callable[[str], T], options: CorpusOptions) -> dict[str, T]:
+def read_map(path: Path, parse: Callable[[str], T], options: CorpusOptions) -> dict[str, T]:
     values: dict[str, T] = {}
     for number, line in enumerate(read_text(path, options.encoding).split("\n"), 1):
         if fields := line.strip().split(None, 1):

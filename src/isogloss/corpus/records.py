@@ -54,6 +54,8 @@ def read_records(path: Path, encoding: str | None) -> list[Record]:
 
 def as_text(value: Any) -> str:
     """A value as a spreadsheet would show it."""
+    if isinstance(value, list):  # of tokens
+        return " ".join(map(as_text, value))
     if value is None or value != value:
         return ""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

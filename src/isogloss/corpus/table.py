@@ -11,9 +11,10 @@ from typing import TypeVar
 
 from isogloss.core.errors import CorpusError
 from isogloss.core.options import CorpusOptions
+from isogloss.core.stream import Stream
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import cells
-from isogloss.corpus.columns import HEADER_WITHIN, find_columns, header_score
+from isogloss.corpus.columns import HEADER_WITHIN, find_columns, header_score, stream_columns
 from isogloss.corpus.ids import file_ids, span_id
 from isogloss.corpus.paths import resolve_paths
 
@@ -36,7 +37,8 @@ def read_table(
         return []
     table = _Table(source, rows, options, has_header)
     names = [name.replace("\\", "/").replace("/", os.sep) for name in table.text("path")]
-    if "" in names:
+    has_audio = "path" in table.columns
+    if has_audio and "" in names:
         raise table.error(names.index(""), "no audio file is named")
     decimal_comma = decimal_comma and table.check_decimal_marks()
     starts = [start or 0.0 for start in table.times("start", decimal_comma)]
@@ -47,13 +49,13 @@ def read_table(
     channels = table.parsed("channel", cells.channel)
     ids = table.text("id")
     if "" in ids:
-        made = file_ids(names)
+        made = file_ids(names) if has_audio else [f"row{n + has_header}" for n in table.numbers]
         if table.columns.keys() & {"start", "end", "channel"}:
             made = list(map(span_id, made, starts, ends, channels))
         ids = [given or default for given, default in zip(ids, made, strict=True)]
     columns = (
         ids,
-        resolve_paths(names, audio_folder or source.parent),
+        resolve_paths(names, audio_folder or source.parent) if has_audio else names,
         table.parsed("dialect", lambda text: text or None),
         table.parsed("speaker", lambda text: text or None),
         table.parsed("gender", cells.gender),
@@ -61,6 +63,7 @@ def read_table(
         ends,
         channels,
         table.parsed("fold", lambda text: text or None),
+        table.streams(),
     )
     # Utterance's own constructor is a Python call for each row.
     return list(map(partial(tuple.__new__, Utterance), zip(*columns, strict=True)))
@@ -77,6 +80,7 @@ class _Table:
         at = max(top, key=lambda i: (header_score(rows[i], options), any(rows[i])))
         header = list(rows[at])
         self.columns = find_columns(source, header, options)
+        self.token_columns = stream_columns(header, options)
         # Empty rows go, and so does a header repeated where two files were joined.
         self.numbers = [
             i for i in range(at + 1, len(rows)) if "".join(rows[i]).strip() and rows[i] != header
@@ -95,6 +99,15 @@ class _Table:
         if role not in self.columns:
             return [""] * len(self.rows)
         return list(map(str.strip, map(itemgetter(self.columns[role]), self.rows)))
+
+    def streams(self) -> Sequence[tuple[Stream, ...]]:
+        columns = [
+            [Stream(name, " ".join(row[at].split())) for row in self.rows]
+            for name, at in sorted(self.token_columns.items())
+            # A column of single numbers headed "words" counts them.
+            if not all(re.fullmatch(r"[\d.]*", row[at].strip()) for row in self.rows)
+        ]
+        return list(zip(*columns, strict=True)) or [()] * len(self.rows)
 
     def parsed(self, role: str, parse: Callable[[str], T]) -> list[T]:
         """Each distinct value is parsed, and then held in memory, only once."""

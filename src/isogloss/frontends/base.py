@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
+import numpy as np
+
 from isogloss.audio.windows import Window
-from isogloss.core.arrays import Arrays
+from isogloss.core.arrays import Array, Arrays
 from isogloss.core.options import Options
 
-PER_FRAME = ("frames", "lower")
+PER_FRAME = ("frames", "lower", "tokens", "hops", "ngrams", "counts")
 
 
 class FrontEnd(ABC):
@@ -19,6 +21,7 @@ class FrontEnd(ABC):
 
     name: ClassVar[str]
     options_type: ClassVar[type[Options]]
+    gives: ClassVar[str] = "frames"  # or "tokens"
 
     def __init__(self, options: Options, weights: str | None = None) -> None:
         self.options = options
@@ -30,14 +33,19 @@ class FrontEnd(ABC):
 
     @abstractmethod
     def extract(self, window: Window) -> Arrays:
-        """At least "frames" (one or more, dims), and a "profile" (values,) of the whole window.
+        """At least "frames" (one or more, dims) or "tokens", and a "profile" (values,) of the whole window.
 
         A profile far from those seen in training marks a sound as unknown. Any other array with
-        a row for each frame must be named in `PER_FRAME`.
+        a varying number of rows must be named in `PER_FRAME`.
         """
 
     def extract_many(self, windows: Sequence[Window]) -> list[Arrays]:
         return [self.extract(window) for window in windows]
+
+    def frame_hops(self, window: Window, frames: int) -> Array:
+        """(frames, 2): each frame's first hop in the window, and the hop after its last."""
+        edges = np.linspace(0, len(window.speech), frames + 1).round().astype(int)
+        return np.column_stack([edges[:-1], edges[1:]])
 
     @property
     def identity(self) -> tuple[object, ...]:

@@ -23,7 +23,7 @@ def distinct(front_ends: Iterable[FrontEnd]) -> list[FrontEnd]:
 
 
 def batch_size(front_ends: Iterable[FrontEnd]) -> int:
-    return max(front_end.batch for front_end in front_ends)
+    return max((front_end.batch for front_end in front_ends), default=1)
 
 
 def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, groupby
 from typing import NamedTuple, TypeVar
 
@@ -22,8 +22,10 @@ from isogloss.core.arrays import Array, Arrays
 from isogloss.core.errors import AudioError
 from isogloss.core.options import MIN_WINDOW
 from isogloss.core.utterance import Utterance
+from isogloss.corpus.corpus import original_id
 from isogloss.frontends.base import FrontEnd
 from isogloss.frontends.batches import Heard, batch_size, batches, distinct, hear
+from isogloss.frontends.given import Given, Needs
 from isogloss.runtime.cache import Cache, MissingEntry, make_key
 from isogloss.runtime.files import digest
 from isogloss.runtime.workers import Workers
@@ -59,6 +61,13 @@ class Clip(NamedTuple):
             utterance = utterance._replace(channel=None)
         return cls(utterance, fingerprint)
 
+    @classmethod
+    def of_tokens(cls, utterance: Utterance, streams: Sequence[str]) -> "Clip":
+        """Two people may say the same short thing, so the id is part of what it is known by."""
+        texts = [stream.text for name in streams if (stream := utterance.stream(name))]
+        key = make_key(original_id(utterance), texts)
+        return cls(utterance, Fingerprint(key, (), Header(0, 0)))
+
     @property
     def content(self) -> tuple[str, float, float, int]:
         """What is heard, whatever the file is called."""
@@ -72,14 +81,25 @@ class Clip(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """One front end's features of one clip, in the cache."""
+    """One front end's features of one clip: in the cache, or else `held` here."""
 
     key: str
     speech: Array  # (windows,) seconds of speech
-    frames: Array  # (windows,) counts
+    frames: Array  # (windows,) counts of frames or tokens
+    held: Arrays | None = None
+
+    @classmethod
+    def holding(cls, features: Arrays, seconds: float) -> "Entry":
+        return cls("", np.array([seconds]), np.array([_rows(features)]), features)
 
     def read(self, cache: Cache) -> Iterator[Arrays]:
+        if self.held is not None:
+            return iter([self.held])
         return (record for record in cache.read(self.key) if "summary" not in record)
+
+
+def _rows(features: Arrays) -> int:
+    return len(features["frames" if "frames" in features else "tokens"])
 
 
 @dataclass(frozen=True)
@@ -95,7 +115,7 @@ class Extracted:
         """(windows,) seconds"""
         return next(iter(self.entries.values())).speech
 
-    @property
+    @cached_property
     def speech_seconds(self) -> float:
         return round(float(self.speech.sum()), 2)
 
@@ -143,7 +163,31 @@ def extract(
     stage: str = "Extracting features",
 ) -> list[Extracted | AudioError]:
     """In the order of `clips`. Front ends with equal identities run once."""
-    front_ends = distinct(front_ends)
+    heard = distinct(f for f in front_ends if not isinstance(f, Given))
+    found: list[Extracted | AudioError] = (
+        _extract_audio(clips, heard, analysis, cache, workers, stage)
+        if heard
+        else [Extracted(clip, {}, 0.0, np.empty((0, 2)), ()) for clip in clips]
+    )
+    needs = Needs.of(front_ends)
+    given = {f.identity: f for f in front_ends if isinstance(f, Given)}
+    for result in found if given else []:
+        if isinstance(result, Extracted):
+            utterance = result.clip.utterance
+            seconds = result.speech_seconds if heard else needs.seconds(utterance)
+            for identity, front_end in given.items():
+                result.entries[identity] = Entry.holding(front_end.read(utterance), seconds)
+    return found
+
+
+def _extract_audio(
+    clips: Sequence[Clip],
+    front_ends: list[FrontEnd],
+    analysis: Analysis,
+    cache: Cache,
+    workers: Workers,
+    stage: str,
+) -> list[Extracted | AudioError]:
     order = sorted(range(len(clips)), key=lambda i: (clips[i].utterance.path, clips[i].content))
     size = max(_FILES_PER_SHARD, batch_size(front_ends) // 2)
     shards = shards_by_file(
@@ -234,7 +278,7 @@ def _store(
             spans.append([int(hop) / HOPS_PER_SECOND for hop in item.window.positions[[0, -1]]])
             speech.append(item.window.speech_seconds)
             for append, counts, features in zip(writers, frames, item.features, strict=True):
-                counts.append(len(features["frames"]))
+                counts.append(_rows(features))
                 append(features)
         if item.error:
             raise AudioError(item.error)

@@ -51,6 +51,9 @@ class Mfcc(FrontEnd):
             frames /= spread
         return {"frames": frames, "profile": np.log(spread)}
 
+    def frame_hops(self, window: Window, frames: int) -> Array:
+        return np.asarray(np.flatnonzero(window.speech)[:, None] + np.arange(2))
+
 
 @cache
 def _analysis(rate: int, cepstra: int) -> tuple[Filterbank, Array]:

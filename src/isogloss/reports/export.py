@@ -96,6 +96,8 @@ def textgrid_paths(folder: Path, recordings: Iterable[str]) -> dict[str, Path]:
             name = f"{stem}-{copies}"
         taken.add(name.casefold())
         paths[recording] = folder / f"{name}.TextGrid"
+    if len(paths) == 1 and folder.suffix.lower() == ".textgrid":
+        paths, folder = dict.fromkeys(paths, folder), folder.parent
     if existing := [str(path) for path in paths.values() if path.exists()]:
         raise IsoglossError(
             f"These TextGrids exist already. Choose another folder.{listing(existing, 5)}"
@@ -110,11 +112,23 @@ def write_results_textgrids(paths: Mapping[str, Path], results: Iterable[Result]
     for result in sorted(results, key=lambda result: result.start or 0):
         if result.path and result.seconds:
             start, tiers = result.start or 0.0, grids[result.path]
-            name = "dialect" if result.channel is None else f"dialect, channel {result.channel}"
-            while tiers[name] and tiers[name][-1].end > start:
-                name += "+"
             end = min(result.end or float("inf"), round(start + result.seconds, 6))
-            tiers[name].append(Interval(start, end, result.dialect or f"({result.status})"))
+            answer = Interval(start, end, result.dialect or f"({result.status})")
+            free_tier(tiers, "dialect", result.channel, start).append(answer)
     for recording, tiers in grids.items():
-        with atomic_write(paths[recording]) as file:
-            file.write(textgrid(tiers).encode("utf-8", "backslashreplace"))
+        write_textgrid(paths[recording], tiers)
+
+
+def free_tier(
+    tiers: dict[str, list[Interval]], name: str, channel: int | None, start: float
+) -> list[Interval]:
+    """The channel's first tier that has nothing after `start`."""
+    name += "" if channel is None else f", channel {channel}"
+    while tiers.setdefault(name, []) and tiers[name][-1].end > start:
+        name += "+"
+    return tiers[name]
+
+
+def write_textgrid(path: Path, tiers: Mapping[str, Sequence[Interval]]) -> None:
+    with atomic_write(path) as file:
+        file.write(textgrid(tiers).encode("utf-8", "backslashreplace"))

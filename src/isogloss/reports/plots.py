@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from isogloss.core.errors import OptionError
+from isogloss.reports.eer_table import OVERLAP, eer_table, varied_option
 from isogloss.runtime.files import atomic_write, check_writable
 from isogloss.workflows.compare import Comparison
 from isogloss.workflows.figures import Estimate
@@ -34,21 +36,15 @@ def plot_comparison(comparison: Comparison, path: Path) -> None:
         figure = Figure(figsize=(7, 4.2), layout="constrained")
         axes = figure.subplots()
         axes.grid(alpha=0.25)
-        if option := _varied_option(comparison):
+        option = varied_option(comparison)
+        if comparison.raw_eers:
+            _equal_errors(axes, comparison, option)
+        elif option:
             _curves(axes, comparison, option)
         else:
             _marks(axes, comparison)
         with atomic_write(path) as file:
             figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
-
-
-def _varied_option(comparison: Comparison) -> str | None:
-    choices = comparison.choices
-    for key in choices[0].values:
-        values = [choice.values.get(key) for choice in choices]
-        if all(type(value) in (int, float) for value in values) and len(set(values)) > 1:
-            return key
-    return None
 
 
 def _percent(estimate: Estimate) -> tuple[float, ...]:
@@ -67,6 +63,28 @@ def _curves(axes: Axes, comparison: Comparison, option: str) -> None:
         axes.fill_between(x, low, high, color=curve.get_color(), alpha=0.13, linewidth=0)
     axes.set(xlabel=option, ylabel=_ACCURACY)
     axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1))
+
+
+def _equal_errors(axes: Axes, comparison: Comparison, option: str | None) -> None:
+    """The table's columns against a grid's values, or else its rows against its columns."""
+    (_, *columns), *rows = eer_table(comparison)
+    names = [row[0] for row in rows]
+    values = np.array([[cell.replace("n/a", "nan") for cell in row[1:]] for row in rows], float)
+    if option:
+        x = np.array(names, float)
+        axes.set(xlabel=option, xscale="log" if 0 < 30 * x.min() < x.max() else "linear")
+        for name, y in zip(columns, values.T, strict=True):
+            if name == OVERLAP:
+                axes.twinx().set(ylabel=f"{name} (dashed)")
+                axes.figure.axes[-1].plot(x, y, "--", color="grey")
+            else:
+                axes.plot(x, y, marker="o", markersize=4, label=name)
+    else:
+        for name, y in zip(names, values, strict=True):
+            axes.plot(columns, y, marker="o", markersize=4, label=name)
+        axes.tick_params("x", labelrotation=20)
+    axes.set(ylabel="EER, %")
+    axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
 
 
 def _marks(axes: Axes, comparison: Comparison) -> None:

@@ -6,7 +6,7 @@ from isogloss.core.errors import OptionError, unknown
 from isogloss.core.options import CompareOptions, CorpusOptions, Options, RunOptions
 from isogloss.frontends import FRONT_ENDS
 from isogloss.systems import BUNDLES, SYSTEMS
-from isogloss.systems.spec import DEFAULT_FRAMES, spelt
+from isogloss.systems.spec import DEFAULT_FRAMES, DEFAULT_UNIT_FRAMES, spelt
 
 _INTRODUCTION = f"""\
 # Options
@@ -14,17 +14,17 @@ _INTRODUCTION = f"""\
 `isogloss options` prints this page, and `isogloss options NAME` one section of it.
 
 A system is given as `--system name:key=value,key=value`. Besides its own options it takes
-`frames=` ({" or ".join(f"`{name}`" for name in FRONT_ENDS)}; by default `{DEFAULT_FRAMES}`) and the
-options of that front end."""
+those of its front end. `frames=` chooses `mfcc` or `encoder`: by default `{DEFAULT_FRAMES}`, and for
+learned units `{DEFAULT_UNIT_FRAMES}`. `tokens=` chooses among the others."""
 
 
 def _table(record: type[Options]) -> str:
     rows = ["| Option | Default | Meaning |", "|---|---|---|"]
     for name, default, choices, description in record.describe().values():
         among = f" One of {', '.join(f'`{choice}`' for choice in choices)}." if choices else ""
-        shown = "" if default in (None, ()) else f"`{spelt(default)}`"
+        shown = "" if default in (None, (), "") else f"`{spelt(default)}`"
         rows.append(f"| `{name}` | {shown} | {description}{among} |")
-    return "\n".join(rows)
+    return "\n".join(rows) if record.describe() else "It has no options."
 
 
 def _sections() -> Iterator[tuple[str, ...]]:

@@ -3,6 +3,7 @@
 import math
 
 from isogloss.core.text import printable
+from isogloss.reports.eer_table import eer_table
 from isogloss.reports.text import count, number, table, with_interval
 from isogloss.systems.spec import Spec
 from isogloss.workflows.compare import Comparison
@@ -52,6 +53,8 @@ def model_summary(model: Model, detailed: bool = False) -> str:
         rows.append(
             [label, size.speakers, size.recordings, f"{size.speech_seconds / 60:.1f}", recall]
         )
+    if not model.needs.audio:
+        rows = [[*row[:3], row[4]] for row in rows]
     systems = [_system(model, i, detailed) for i in range(len(model.parts))]
     rate, window = model.analysis
     heard = f"Audio is analysed at {rate // 1000} kHz, in windows of about {window} s."
@@ -73,7 +76,7 @@ def model_summary(model: Model, detailed: bool = False) -> str:
     )
     return _paragraphs(
         table(rows),
-        "\n".join([heard, *systems]),
+        "\n".join([heard] * model.needs.audio + systems),
         estimate or "",
         "\n".join(notes),
         *map(adaptation_summary, record.adaptations),
@@ -84,9 +87,9 @@ def _system(model: Model, index: int, detailed: bool) -> str:
     part, sweep = model.parts[index], model.record.sweeps[index]
     spec, swept = Spec.of(part.system, part.front_end), part.system.swept
     values = spec.values()
-    text = f"{spec.name} on {values.get('model', spec.frames)}"
-    if values.get("measure") == "lower":
-        text += " (lower layer)"
+    text = f"{spec.name} on {spec.source}"
+    if "order" in values:
+        text += f", up to order {values['order']}"
     if swept and len(sweep) > 1:
         text += f", {swept}={values[swept]:g} chosen on held-out speakers"
     if model.calibration.weights[index] == 0:
@@ -168,6 +171,9 @@ def comparison_summary(comparison: Comparison) -> str:
         for d in comparison.differences
     ]
     first = next(iter(comparison.figures.values()))
+    if comparison.raw_eers:
+        heading = f"EER, %, of each dialect's raw score: {_size(first)}, on {comparison.protocol}."
+        return _paragraphs(heading, table(eer_table(comparison)))
     return _paragraphs(
         f"{_size(first)}, on {comparison.protocol}, with 95% intervals over speakers:",
         table(rows, "><>>>><"),

@@ -98,11 +98,14 @@ def equal_error_rate(values: Array, target: Array, weights: Array) -> Array:
     return np.asarray(share * misses[rows, after - 1] + (1 - share) * misses[rows, after])
 
 
-def eer(scores: Array, truth: Array, weights: Array) -> Array:
-    """The mean over labels of the one-against-rest equal error rate."""
-    ratios = detection_ratios(scores)
-    rates = [equal_error_rate(ratios[:, k], truth == k, weights) for k in np.unique(truth)]
+def raw_eer(scores: Array, truth: Array, weights: Array) -> Array:
+    """The mean over labels of the one-against-rest equal error rate of that label's column."""
+    rates = [equal_error_rate(scores[:, k], truth == k, weights) for k in np.unique(truth)]
     return np.asarray(np.mean(rates, axis=0))
+
+
+def eer(scores: Array, truth: Array, weights: Array) -> Array:
+    return raw_eer(detection_ratios(scores), truth, weights)
 
 
 def ece(scores: Array, truth: Array, weights: Array) -> Array:

@@ -6,9 +6,11 @@ from isogloss.systems.gmm_svm import GmmSvm
 from isogloss.systems.gmm_ubm import GmmUbm
 from isogloss.systems.kld_gmm import KldGmm
 from isogloss.systems.pooled import Pooled
+from isogloss.systems.prlm import Prlm
+from isogloss.systems.prsvm import Prsvm
 
 SYSTEMS: dict[str, type[System]] = {
-    system.name: system for system in (GmmSystem, KldGmm, GmmUbm, GmmSvm, Pooled)
+    system.name: system for system in (GmmSystem, KldGmm, GmmUbm, GmmSvm, Pooled, Prsvm, Prlm)
 }
 
 # Names for several systems fused. An option goes to each part that has it.
@@ -16,4 +18,4 @@ _SUPERVECTOR = "gmm-svm:frames=encoder,augment=1,mixtures=128,dims=256,align=48"
 BUNDLES: dict[str, tuple[str, ...]] = {
     "encoder": (_SUPERVECTOR, f"{_SUPERVECTOR},measure=lower", "pooled:frames=encoder,augment=1"),
 }
-DEFAULT_SYSTEM = "encoder"
+DEFAULT_SYSTEM, DEFAULT_TOKEN_SYSTEM = "encoder", "prsvm"

@@ -32,6 +32,7 @@ class System(ABC):
 
     name: ClassVar[str]
     options_type: ClassVar[type[SystemOptions]]
+    reads: ClassVar[str] = "frames"  # or "tokens"
     swept: ClassVar[str | None] = None
     grid: ClassVar[tuple[float, ...]] = (0.0,)  # what is tried when that option is not set
 

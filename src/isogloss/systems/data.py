@@ -34,6 +34,17 @@ class TrainingData:
     cache: Cache
     workers: Workers
 
+    @classmethod
+    def plain(cls, entries: list[Entry], cache: Cache, workers: Workers) -> "TrainingData":
+        """Clips without labels, each by a speaker of its own, as a single subset."""
+        count = len(entries)
+        truth, genders, subsets = (
+            np.zeros(count, int),
+            np.full(count, ""),
+            np.ones((1, count), bool),
+        )
+        return cls(entries, ("",), truth, np.arange(count), genders, subsets, 0, cache, workers)
+
     @property
     def frame_counts(self) -> Array:
         return np.array([entry.frames.sum() for entry in self.entries])
@@ -77,9 +88,9 @@ class TrainingData:
         return table
 
 
-def window_shards(entries: list[Entry]) -> list[slice]:
+def window_shards(entries: list[Entry], size: int = _WINDOWS_PER_SHARD) -> list[slice]:
     """Runs of clips with about the same number of windows."""
-    shard = np.cumsum([len(entry.frames) for entry in entries]) // _WINDOWS_PER_SHARD
+    shard = np.cumsum([len(entry.frames) for entry in entries]) // size
     starts = np.flatnonzero(np.diff(shard, prepend=-1)).tolist()
     return list(map(slice, starts, [*starts[1:], len(entries)]))
 

@@ -1,15 +1,20 @@
 """How far a window lies from the training data. Every model has this beside its systems."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from isogloss.core.arrays import Array, Arrays
+from isogloss.frontends.base import FrontEnd
+from isogloss.frontends.given import Given
+from isogloss.stats.ngrams import find
 from isogloss.stats.pca import principal_axes
 from isogloss.systems.base import Scorer, System, SystemOptions
 from isogloss.systems.data import TrainingData
 
 _SAMPLE_WINDOWS = 5000
+_BENEFIT = 3  # known tokens are imagined, so that one rare word does not make a string unknown
 _SHRINKAGE = 0.1  # of the mean variance: a small corpus leaves most directions unseen
 
 
@@ -33,6 +38,32 @@ class Distance(System):
             return np.asarray((whitened**2).mean(axis=1, keepdims=True))
 
         return score
+
+
+class Unseen(System):
+    """For a given stream: how many of a string's tokens there are for each one known."""
+
+    name = "distance"
+    options_type = SystemOptions
+
+    def fit(self, data: TrainingData, values: Sequence[float]) -> list[Arrays]:
+        strings = [window["tokens"] for entry in data.entries for window in entry.read(data.cache)]
+        chosen = (list(compress(strings, subset)) for subset in data.subsets)
+        return [{"known": np.unique(np.concatenate(own))} for own in chosen]
+
+    def scorer(self, parameters: Arrays) -> Scorer:
+        def score(features: Arrays, gender: str | None) -> Array:
+            known, tokens = (
+                x.astype(np.uint64, copy=False) for x in (parameters["known"], features["tokens"])
+            )
+            found = np.count_nonzero(find(known, tokens) >= 0)
+            return np.array([[(len(tokens) + _BENEFIT) / (found + _BENEFIT)]])
+
+        return score
+
+
+def distance_for(front_end: FrontEnd, augment: int = 0) -> System:
+    return (Unseen if isinstance(front_end, Given) else Distance)(SystemOptions(augment))
 
 
 def _profile(features: Arrays) -> Array:

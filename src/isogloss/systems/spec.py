@@ -1,18 +1,23 @@
 """From `name:key=value,key=value` to systems and their front ends."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from isogloss.core.errors import OptionError, unknown
 from isogloss.core.options import Options
 from isogloss.frontends import FRONT_ENDS
 from isogloss.frontends.base import FrontEnd
+from isogloss.frontends.but.folder import is_folder
 from isogloss.systems import BUNDLES, SYSTEMS
 from isogloss.systems.base import System, SystemOptions
+from isogloss.systems.tokens import UNITS
 
-DEFAULT_FRAMES = "mfcc"
+DEFAULT_FRAMES, DEFAULT_UNIT_FRAMES = "mfcc", "encoder"
+_UNIT_ORDER = 2  # there are far more kinds of unit than of phone
 
 
 @dataclass(frozen=True)
@@ -28,14 +33,19 @@ class Spec:
     def parse(cls, name: str, values: Mapping[str, Any]) -> "Spec":
         if name not in SYSTEMS:
             raise OptionError(unknown("system", name, [*BUNDLES, *SYSTEMS]))
-        frames, valid = _front_end_name(values), _keys(name, values)
+        frames, valid = _front_end_name(name, values), _keys(name, values)
         for key in values:
             if key not in valid:
-                raise OptionError(f"{name} on {frames} frames: {unknown('option', key, valid)}")
+                raise OptionError(f"{name} on {frames}: {unknown('option', key, valid)}")
+        if SYSTEMS[name].reads == "tokens":
+            values = _token_defaults(frames, values)
         own, front = SYSTEMS[name].options_type, FRONT_ENDS[frames].options_type
+        options = own.parse({k: v for k, v in values.items() if k in own.describe()})
+        if frames == "given" and options.augment:
+            raise OptionError("augment needs audio, and these tokens come with the corpus.")
         return cls(
             name,
-            own.parse({k: v for k, v in values.items() if k in own.describe()}),
+            options,
             frames,
             front.parse({k: v for k, v in values.items() if k in front.describe()}),
         )
@@ -46,7 +56,19 @@ class Spec:
 
     def values(self) -> dict[str, Any]:
         """What `parse` needs to make this again."""
-        return {"frames": self.frames, **self.frame_options.values(), **self.options.values()}
+        return {"frames": self.frames, **self.options.values(), **self.frame_options.values()}
+
+    @property
+    def source(self) -> str:
+        """What the system reads, for people."""
+        values = self.values()
+        if FRONT_ENDS[self.frames].gives == "tokens":
+            name = Path(values["tokens"]).name if self.frames == "but" else values["tokens"]
+            return f"the characters of {name}" if values.get("chars") else str(name)
+        frames = values.get("model", self.frames) + " (lower layer)" * (
+            values.get("measure") == "lower"
+        )
+        return f"units of {frames}" if "tokens" in values else str(frames)
 
     def system(self) -> System:
         return SYSTEMS[self.name](self.options)
@@ -73,24 +95,26 @@ class Choice:
     name: str
     values: Mapping[str, Any]  # as the user gave them
     parts: tuple[Spec, ...]
+    label: str = ""  # a recipe's own name for it
 
     @property
     def title(self) -> str:
         settings = ",".join(f"{key}={spelt(value)}" for key, value in self.values.items())
         return f"{self.name}:{settings}" if settings else self.name
 
-    def without(self, key: str) -> "Choice":
-        return make_choice(self.name, {k: v for k, v in self.values.items() if k != key})
+    def without(self, *keys: str) -> "Choice":
+        """For its title only."""
+        return replace(self, values={k: v for k, v in self.values.items() if k not in keys})
 
 
 def parse_choice(text: str) -> Choice:
-    return make_choice(*_split(text))
+    return make_choice(*split_spec(text))
 
 
 def make_choice(name: str, values: Mapping[str, Any]) -> Choice:
     if name not in BUNDLES:
         return Choice(name, values, (Spec.parse(name, values),))
-    parts = [_split(text) for text in BUNDLES[name]]
+    parts = [split_spec(text) for text in BUNDLES[name]]
     keys = [[k for k in _keys(*part) if k != "frames"] for part in parts]
     valid = dict.fromkeys(key for own in keys for key in own)
     for key in values:
@@ -103,7 +127,7 @@ def make_choice(name: str, values: Mapping[str, Any]) -> Choice:
     return Choice(name, values, tuple(specs))
 
 
-def _split(text: str) -> tuple[str, dict[str, Any]]:
+def split_spec(text: str) -> tuple[str, dict[str, Any]]:
     name, _, rest = text.partition(":")
     values: dict[str, Any] = {}
     # A comma ends a value only before another key, so that a folder's name may hold one.
@@ -118,15 +142,45 @@ def _split(text: str) -> tuple[str, dict[str, Any]]:
     return name.strip(), values
 
 
-def _front_end_name(values: Mapping[str, Any]) -> str:
-    frames = str(values.get("frames", DEFAULT_FRAMES))
-    if frames not in FRONT_ENDS:
-        raise OptionError(unknown("front end", frames, FRONT_ENDS))
+def _front_end_name(name: str, values: Mapping[str, Any]) -> str:
+    reads_tokens = SYSTEMS[name].reads == "tokens"
+    frames = str(values.get("frames") or (_source_of(values) if reads_tokens else DEFAULT_FRAMES))
+    valid = [key for key, kind in FRONT_ENDS.items() if reads_tokens or kind.gives == "frames"]
+    if frames not in valid:
+        raise OptionError(unknown("front end", frames, valid))
     return frames
 
 
+def _source_of(values: Mapping[str, Any]) -> str:
+    """The front end that `tokens=` asks for."""
+    tokens = str(values.get("tokens", UNITS))
+    folder = Path(os.path.expanduser(tokens))
+    if tokens in (UNITS, "sphinx"):
+        return DEFAULT_UNIT_FRAMES if tokens == UNITS else tokens
+    if (folder / "config.json").is_file():
+        return "ctc"
+    if is_folder(folder):
+        return "but"
+    if "/" not in tokens and os.sep not in tokens:
+        return "given"
+    if folder.exists() or folder.parent.exists() or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", tokens):
+        raise OptionError(
+            f"tokens={tokens} is not a recogniser's folder. A BUT model's holds config, dicts and "
+            "weights; a CTC model's holds config.json."
+        )
+    return "ctc"
+
+
+def _token_defaults(frames: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    if FRONT_ENDS[frames].gives == "tokens":
+        return dict(values)
+    if values.get("tokens", UNITS) != UNITS:
+        raise OptionError(f"frames={frames} is for tokens=units, not tokens={values['tokens']}.")
+    return {"order": _UNIT_ORDER, **values}
+
+
 def _keys(name: str, values: Mapping[str, Any]) -> list[str]:
-    front = FRONT_ENDS[_front_end_name(values)].options_type
+    front = FRONT_ENDS[_front_end_name(name, values)].options_type
     return [*SYSTEMS[name].options_type.describe(), "frames", *front.describe()]
 
 

@@ -35,7 +35,7 @@ def adapt(model: Model, corpus: CorpusLike, *, ignore_labels: bool = False, **ru
                 "again, or pass --ignore-labels."
             )
     with running(Workers.of(**run)) as (cache, workers):
-        clips, skipped = usable_clips(utterances, workers, need_labels=False)
+        clips, skipped = usable_clips(utterances, workers, model.needs, need_labels=False)
         listener = model.listener(workers.device)
         found, lost = extract_tests(
             clips, None, listener.front_ends, model.analysis, cache, workers

@@ -1,6 +1,7 @@
 """Scoring several systems, and their fusion, on the same held-out speakers."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import combinations
@@ -15,6 +16,7 @@ from isogloss.core.scores import Scores
 from isogloss.corpus import Corpus
 from isogloss.corpus.corpus import given_folds
 from isogloss.frontends.extraction import Clip, Extracted
+from isogloss.frontends.given import Needs
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.workers import Workers
 from isogloss.stats import metrics
@@ -49,11 +51,19 @@ class Comparison:
     choices: tuple[Choice, ...]
     scores: dict[str, Scores]
     skipped: tuple[Skipped, ...]
+    raw_eers: dict[str, float]  # by title, with `raw_eer`
+    # By the title of a system that selects n-grams by frequency: the share that salience keeps too.
+    overlaps: dict[str, float]
 
     def to_dict(self) -> dict[str, Any]:
+        extras = {"raw_eer": self.raw_eers, "selection_overlap": self.overlaps}
         return {
             "protocol": self.protocol,
-            "systems": [{"system": title, **f.to_dict()} for title, f in self.figures.items()],
+            "systems": [
+                {"system": title, **figures.to_dict()}
+                | {key: values[title] for key, values in extras.items() if title in values}
+                for title, figures in self.figures.items()
+            ],
             "differences": [asdict(difference) for difference in self.differences],
             "skipped": [row.to_dict() for row in self.skipped],
         }
@@ -69,17 +79,18 @@ def compare(
 ) -> Comparison:
     """Each fold's model is trained, tuned and calibrated as `train` would, without that fold.
 
-    `options` are the fields of `CompareOptions` and of `Workers`.
+    `options` are `tokens`, as for `train`, and the fields of `CompareOptions` and of `Workers`.
     """
     workers = take_workers(options)
-    plan = make_recipe(systems, recipe, options, CompareOptions)
+    corpus = as_corpus(corpus)
+    plan = make_recipe(corpus, systems, recipe, options, CompareOptions)
     settings = CompareOptions.parse(plan.options)
     training = TrainOptions(**{key: getattr(settings, key) for key in TrainOptions.describe()})
     entries = {choice.title: choice.parts for choice in plan.choices}
     specs = [spec for parts in entries.values() for spec in parts]
-    if len(entries) > 1 and not plan.has_grid:
+    if len(entries) > 1 and not plan.has_grid and not settings.raw_eer:
         entries[FUSION] = tuple(specs)
-    corpus = as_corpus(corpus)
+    needs = Needs.of(spec.front_end() for spec in specs)
     skipped: list[Skipped] = []
 
     with running(workers) as (cache, workers):
@@ -89,28 +100,34 @@ def compare(
             splits = list(_folds(material, settings, cache, workers))
             protocol = f"{len(splits)} speaker-disjoint folds"
         else:
-            clips, skipped = _test_clips(corpus, as_corpus(test), settings, workers)
+            clips, skipped = _test_clips(corpus, as_corpus(test), needs, settings, workers)
             material = gather(corpus, specs, training, 2, cache, workers)
             tests, lost = _extract(material, clips, settings, cache, workers)
             report(tests, skipped + lost, len(clips) + len(skipped))
             protocol, splits, skipped = "the test corpus", [(material, tests)], skipped + lost
-        judged: dict[str, list[tuple[Array, Array]]] = {title: [] for title in entries}
+        judged: dict[str, list[tuple[Array, ...]]] = {title: [] for title in entries}
+        overlaps = defaultdict(list)
         with workers.progress("Folds", len(splits)) as advance:
             for rows, tests in splits:
                 fitted = HeldOut(rows, specs, training, cache, workers, estimate=False)
                 for title, parts in entries.items():
                     model, _ = fitted.model(parts)
                     evidence = model.listener(workers.device).weigh(tests, cache, workers)
-                    judged[title].append(model.judge(evidence))
+                    judged[title].append((*model.judge(evidence), evidence.scores.mean(axis=1)))
+                    if (share := fitted.selection_overlap(parts[0])) is not None:
+                        overlaps[title].append(share)
                 advance(1)
 
-        tests = [test for _, own in splits for test in own]
-        trials = {}
+        tests = [test for _, held in splits for test in held]
+        trials, raw_eers = {}, {}
         for title, pieces in judged.items():
-            likelihoods, refused = map(np.concatenate, zip(*pieces, strict=True))
+            likelihoods, refused, raw = map(np.concatenate, zip(*pieces, strict=True))
             trials[title] = make_trials(
                 tests, material.labels, likelihoods, refused, settings.per_speaker
             )
+            if settings.raw_eer:
+                own = trials[title]
+                raw_eers[title] = float(metrics.raw_eer(raw, own.truth, own.weights[None])[0])
         ids = tuple(test.clip.utterance.id for test in tests)
         return Comparison(
             protocol,
@@ -121,6 +138,8 @@ def compare(
             plan.choices,
             {title: Scores(ids, material.labels, own.likelihoods) for title, own in trials.items()},
             (*material.skipped, *skipped),
+            raw_eers,
+            {title: float(np.mean(shares)) for title, shares in overlaps.items()},
         )
 
 
@@ -138,13 +157,13 @@ def _folds(
 
 
 def _test_clips(
-    corpus: Corpus, test: Corpus, settings: CompareOptions, workers: Workers
+    corpus: Corpus, test: Corpus, needs: Needs, settings: CompareOptions, workers: Workers
 ) -> tuple[list[Clip], list[Skipped]]:
     keys = require_common_labels(test.labels, corpus.labels)
     outside = {label for label in test.labels if label_key(label) not in keys}
-    clips, skipped = usable_clips([u for u in test if u.dialect not in outside], workers)
+    clips, skipped = usable_clips([u for u in test if u.dialect not in outside], workers, needs)
     skipped += [Skipped(u, "its dialect is not in training") for u in test if u.dialect in outside]
-    if trained := usable_clips(list(corpus), workers)[0]:
+    if trained := usable_clips(list(corpus), workers, needs)[0]:
         Provenance.of(trained).refuse_overlap(clips, settings.speakers_differ)
     return clips, skipped
 

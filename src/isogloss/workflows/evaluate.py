@@ -63,7 +63,7 @@ def evaluate(
     corpus = as_corpus(corpus)
     keys = require_common_labels(corpus.labels, decision.labels)
     with running(workers) as (cache, workers):
-        clips, skipped = usable_clips(list(corpus), workers)
+        clips, skipped = usable_clips(list(corpus), workers, model.needs)
         model.provenance.refuse_overlap(clips, settings.speakers_differ)
         listener = model.listener(workers.device)
         tests, lost = extract_tests(

@@ -17,9 +17,9 @@ from isogloss.runtime.workers import Workers
 from isogloss.stats import metrics
 from isogloss.stats.calibration import Calibration, balanced_weights, fit_calibration
 from isogloss.stats.novelty import fit_gate, trust
-from isogloss.systems.base import System, SystemOptions, choose
+from isogloss.systems.base import System, choose
 from isogloss.systems.data import TrainingData
-from isogloss.systems.distance import Distance
+from isogloss.systems.distance import distance_for
 from isogloss.systems.spec import Spec
 from isogloss.workflows.figures import Trials
 from isogloss.workflows.material import Material
@@ -109,6 +109,14 @@ class HeldOut:
         )
         return model, trials.select(rows.whole)
 
+    def selection_overlap(self, spec: Spec) -> float | None:
+        """The share of its most frequent n-grams that selection by salience, if fitted, kept too."""
+        if spec.values().get("select") != "frequency":
+            return None
+        twin = self._fitted.get(Spec.parse(spec.name, spec.values() | {"select": "salience"}))
+        own = self._fitted[spec].part.parameters["keys"]
+        return twin and float(np.isin(own, twin.part.parameters["keys"]).mean())
+
     def _fit(
         self, system: System, front_end: FrontEnd, values: Sequence[float], folded: bool
     ) -> Fitted:
@@ -127,7 +135,7 @@ class HeldOut:
             self._workers,
         )
         window = sorted(data.first_window().items())
-        shapes = {k: [1, v.shape[1]] if k in PER_FRAME else list(v.shape) for k, v in window}
+        shapes = {k: [1, *v.shape[1:]] if k in PER_FRAME else list(v.shape) for k, v in window}
         *partial, final = (Part(system, front_end, p, shapes) for p in system.fit(data, values))
         if not folded:
             return Fitted(final, np.zeros((len(self._folds), len(values), len(rows.labels))), [])
@@ -157,10 +165,12 @@ class HeldOut:
 
     def _distance(self, chosen: Sequence[Fitted]) -> Fitted:
         """Measured on the richest front end, with the same copies as its system."""
-        host = max((fitted.part for fitted in chosen), key=lambda part: part.shapes["profile"])
+        host = max(
+            (fitted.part for fitted in chosen), key=lambda part: part.shapes.get("profile", [])
+        )
         key = (*host.front_end.identity, host.system.options.augment)
         if key not in self._distances:
-            system = Distance(SystemOptions(host.system.options.augment))
+            system = distance_for(host.front_end, host.system.options.augment)
             self._distances[key] = self._fit(system, host.front_end, (), folded=True)
         fitted = self._distances[key]
         return fitted._replace(part=replace(fitted.part, front_end=host.front_end))

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from isogloss.audio.steps import Reader
+from isogloss.audio.steps import End, Reader, Step
 from isogloss.core.result import Result
 from isogloss.core.utterance import Channel, Utterance, check_channel
 from isogloss.corpus import Corpus, find_format, load_corpus
@@ -58,6 +58,7 @@ def identify(
     decision = Decision.make(model.labels, only, prior, min_confidence)
     check_channel(channel)
     utterances = list(load_inputs(inputs))
+    model.needs.check(utterances)
     workers = Workers.of(**run)
     return _Job(model.listener(workers.device), decision, channel).run(utterances, workers)
 
@@ -86,10 +87,18 @@ class _Job:
                 yield result
 
     def _listen(self, utterances: list[Utterance], workers: Workers) -> Iterator[Result]:
-        analysis = self.listener.model.analysis
+        analysis, needs = self.listener.model.analysis, self.listener.model.needs
+        if not needs.audio:
+            yield from (self.listener.read(utterance, self.decision) for utterance in utterances)
+            return
         with Reader() as reader:
+
+            def steps_of(side: Utterance) -> Iterable[Step]:
+                lacking = needs.lacking(side)
+                return [End(error=lacking)] if lacking else reader.steps(side, analysis)
+
             sides = (side for u in utterances for side in reader.sides(u, self.channel))
-            steps = ((side, step) for side in sides for step in reader.steps(side, analysis))
+            steps = ((side, step) for side in sides for step in steps_of(side))
             yield from self.listener.results(steps, self.decision, workers)
 
     def _listen_alone(self, shard: list[Utterance]) -> list[Result]:

@@ -19,6 +19,7 @@ from isogloss.core.utterance import Utterance
 from isogloss.corpus.corpus import speaker_of
 from isogloss.frontends.base import FrontEnd
 from isogloss.frontends.extraction import Clip, Extracted, extract, fingerprints
+from isogloss.frontends.given import AUDIO, Needs
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.workers import Workers
 from isogloss.systems.spec import Spec
@@ -32,7 +33,7 @@ _MAX_EXCERPTS = 1000
 _EXCERPT_SECONDS = (1.0, 8.0)
 MAX_LABELS = 500
 
-_UNLABELLED = "no dialect label"
+_UNLABELLED, _EMPTY = "no dialect label", "no tokens"
 NO_LABELS = (
     "The corpus has no dialect labels. A manifest needs a `dialect` column (or name yours with "
     "--dialect-column); a folder needs a subfolder for each dialect."
@@ -49,7 +50,8 @@ class Skipped(NamedTuple):
     unreadable: bool = False
 
     def __str__(self) -> str:
-        return f"{self.utterance.id} ({self.utterance.path}): {self.reason}"
+        where = self.utterance.path or self.utterance.dialect
+        return f"{self.utterance.id}{f' ({where})' * bool(where)}: {self.reason}"
 
     def to_dict(self) -> dict[str, str]:
         return {"id": self.utterance.id, "path": self.utterance.path, "reason": self.reason}
@@ -114,12 +116,13 @@ def gather(
     """Whatever can be known to be wrong without the long work is raised before it."""
     utterances = list(utterances)
     labels = check_classes(utterances, least_speakers)
-    clips, skipped = usable_clips(utterances, workers)
-    check_classes([clip.utterance for clip in clips], least_speakers, labels, skipped)
     front_ends = {spec.with_swept(None): spec.front_end() for spec in specs}
+    needs = Needs.of(front_ends.values())
+    clips, skipped = usable_clips(utterances, workers, needs)
+    check_classes([clip.utterance for clip in clips], least_speakers, labels, skipped)
     for front_end in front_ends.values():
         front_end.prepare(workers.device)
-    analysis = _choose_analysis(clips, options, workers)
+    analysis = choose_analysis(clips, options, workers) if needs.audio else Analysis(WIDE_RATE)
 
     found = extract(clips, list(front_ends.values()), analysis, cache, workers)
     recordings, lost = with_speech(clips, found)
@@ -137,7 +140,8 @@ def gather(
         copies = [r.clip._replace(degradation=(options.seed, copy)) for r in recordings]
         users = [front for spec, front in front_ends.items() if spec.options.augment >= copy]
         derive("Simulating channels", copies, users, copy)
-    derive("Short excerpts", _excerpts(recordings, options.seed), list(front_ends.values()), 0)
+    if not needs.streams:  # an excerpt would keep the whole recording's tokens
+        derive("Short excerpts", _excerpts(recordings, options.seed), list(front_ends.values()), 0)
     return Material(rows, labels, analysis, front_ends, tuple(skipped))
 
 
@@ -170,19 +174,29 @@ def check_classes(
 
 
 def usable_clips(
-    utterances: Sequence[Utterance], workers: Workers, need_labels: bool = True
+    utterances: Sequence[Utterance],
+    workers: Workers,
+    needs: Needs = AUDIO,
+    need_labels: bool = True,
 ) -> tuple[list[Clip], list[Skipped]]:
-    """The utterances that open as audio, each sound only once, in the order of their content."""
+    """The utterances that have what is needed, each only once, in the order of their content."""
     skipped = [Skipped(u, _UNLABELLED) for u in utterances if need_labels and not u.dialect]
     wanted = [u for u in utterances if u.dialect or not need_labels]
-    found = fingerprints([u.path for u in wanted], workers)
-    alike = defaultdict(list)
+    needs.check(wanted)
+    found = fingerprints([u.path for u in wanted if u.path and needs.audio], workers)
+    alike, what = defaultdict(list), "audio" if needs.audio else "id and tokens"
     for utterance in wanted:
-        fingerprint = found[utterance.path]
-        if isinstance(fingerprint, AudioError):
+        fingerprint = found.get(utterance.path)
+        if lacking := needs.lacking(utterance):
+            skipped.append(Skipped(utterance, lacking))
+        elif isinstance(fingerprint, AudioError):
             skipped.append(Skipped(utterance, str(fingerprint), unreadable=True))
         else:
-            clip = Clip.of(utterance, fingerprint)
+            clip = (
+                Clip.of(utterance, fingerprint)
+                if fingerprint
+                else Clip.of_tokens(utterance, needs.streams)
+            )
             alike[clip.content].append(clip)
     _refuse_if_misplaced(skipped, len(wanted))
     clips = []
@@ -191,10 +205,12 @@ def usable_clips(
         if all(clip.utterance.dialect == first.utterance.dialect for clip in rest):
             clips.append(first)
             skipped += [
-                Skipped(c.utterance, f"the same audio as {first.utterance.id}") for c in rest
+                Skipped(c.utterance, f"the same {what} as {first.utterance.id}") for c in rest
             ]
         else:
-            reason = "the same audio also stands under another dialect"
+            reason = (
+                f"the same {what} also {'stands' if needs.audio else 'stand'} under another dialect"
+            )
             skipped += [Skipped(clip.utterance, reason) for clip in (first, *rest)]
     return clips, skipped
 
@@ -217,7 +233,9 @@ def with_speech(
             skipped.append(Skipped(clip.utterance, str(result), unreadable=True))
         elif result.speech_seconds < MIN_SPEECH_SECONDS:
             reason = "too little speech" if result.speech_seconds else "no speech"
-            skipped.append(Skipped(clip.utterance, reason))
+            skipped.append(
+                Skipped(clip.utterance, reason if result.clip.fingerprint.signature else _EMPTY)
+            )
         else:
             kept.append(result)
     return kept, skipped
@@ -229,11 +247,11 @@ def report(
     """Tell the user what was left out, and what the figures will mean."""
     _refuse_if_misplaced(skipped, total - sum(row.reason == _UNLABELLED for row in skipped))
     if skipped:
-        # Crowd-sourced corpora have unlabelled rows without end, so only that list is cut short.
-        unlabelled = [str(row) for row in skipped if row.reason == _UNLABELLED]
-        others = [str(row) for row in skipped if row.reason != _UNLABELLED]
+        # Published corpora have unlabelled and empty rows without end, so those lists are cut short.
+        common = [listing(str(r) for r in skipped if r.reason == x) for x in (_UNLABELLED, _EMPTY)]
+        others = [str(row) for row in skipped if row.reason not in (_UNLABELLED, _EMPTY)]
         log.warning(
-            f"Skipped {len(skipped)} of {total} rows:{listing(others, total)}{listing(unlabelled)}"
+            f"Skipped {len(skipped)} of {total} rows:{listing(others, total)}{''.join(common)}"
         )
     if notes := [f"{r.clip.utterance.path}: {note}" for r in recordings for note in r.notes]:
         log.warning(f"Used what could be read of these:{listing(notes)}")
@@ -241,10 +259,10 @@ def report(
         log.warning(NO_SPEAKERS.format(count=count))
 
 
-def _choose_analysis(clips: list[Clip], options: TrainOptions, workers: Workers) -> Analysis:
+def choose_analysis(clips: list[Clip], options: TrainOptions, workers: Workers) -> Analysis:
     """From a sample of each dialect's recordings."""
     taken: Counter[str | None] = Counter()
-    each = max(8, _SURVEYED // len({clip.utterance.dialect for clip in clips}))
+    each = max(8, _SURVEYED // max(1, len({clip.utterance.dialect for clip in clips})))
     sample = []
     for utterance in (clip.utterance for clip in clips):  # in order of checksum, so at random
         taken[utterance.dialect] += 1

@@ -18,7 +18,10 @@ from isogloss.core.arrays import Array
 from isogloss.core.errors import AudioError, OptionError
 from isogloss.core.options import TrainOptions
 from isogloss.core.result import Result
+from isogloss.core.stream import Stream
 from isogloss.core.utterance import Channel, Utterance, check_channel
+from isogloss.frontends.given import Needs
+from isogloss.runtime.devices import CPU
 from isogloss.runtime.workers import Workers
 from isogloss.stats.calibration import Calibration
 from isogloss.stats.novelty import Gate, trust
@@ -63,20 +66,25 @@ class Model:
 
     def identify(
         self,
-        audio: str | os.PathLike[str] | ArrayLike,
+        audio: str | os.PathLike[str] | ArrayLike | None = None,
         sample_rate: int | None = None,
         *,
+        tokens: Mapping[str, str] | None = None,
         only: Iterable[str] | None = None,
         prior: Mapping[str, float] | None = None,
         min_confidence: float = 0.0,
         channel: Channel = None,
         **run: Any,
     ) -> Result:
-        """The dialect of a file, or of an array with its rate.
+        """The dialect of a file, of an array with its rate, or of `tokens` by stream.
 
         Bad audio raises AudioError, and so does a two-sided call unless `channel` is given.
         """
         decision = Decision.make(self.labels, only, prior, min_confidence)
+        streams = tuple(Stream(name, text) for name, text in (tokens or {}).items())
+        self.needs.check([Utterance("", "" if audio is None else "audio", streams=streams)])
+        if not self.needs.audio:
+            return self.listener(CPU).read(Utterance("tokens", "", streams=streams), decision)
         if isinstance(audio, str | os.PathLike) != (sample_rate is None):
             raise OptionError(
                 "An array needs its rate, and a file has its own: "
@@ -103,11 +111,16 @@ class Model:
                     f"{utterance.path or 'The samples'}: each channel needs its own answer. Choose "
                     'one with channel=0, blend them with channel="mix", or use isogloss.identify.'
                 )
+            utterance = utterance._replace(streams=streams)
             listener = self.listener(workers.device)
             (result,) = listener.results(((utterance, step) for step in steps), decision, workers)
         if result.message:
             raise AudioError(f"{result.path or 'The samples'}: {result.message}")
         return result
+
+    @cached_property
+    def needs(self) -> Needs:
+        return Needs.of(part.front_end for part in self.parts)
 
     def listener(self, device: str) -> Listener:
         with _preparing:

@@ -12,10 +12,10 @@ from isogloss.audio.windows import Analysis
 from isogloss.core.arrays import Arrays
 from isogloss.core.errors import ModelError, OptionError
 from isogloss.core.options import MAX_WINDOW, MIN_WINDOW, TrainOptions
+from isogloss.frontends.but.folder import is_folder
 from isogloss.stats.calibration import Calibration
 from isogloss.stats.novelty import Gate
-from isogloss.systems.base import SystemOptions
-from isogloss.systems.distance import Distance
+from isogloss.systems.distance import distance_for
 from isogloss.systems.spec import Spec
 from isogloss.workflows.archive import read_archive, write_archive
 from isogloss.workflows.model import Model
@@ -119,13 +119,12 @@ def _assemble(header: _Header, arrays: Arrays, encoder: str | os.PathLike[str] |
 
     parts = []
     for i, system in enumerate(header.systems):
-        moved = {"model": os.fspath(encoder)} if encoder and system.weights else {}
+        moved = _moved(system.options, Path(encoder)) if encoder else {}
         spec = Spec.parse(system.name, system.options | moved)
         front_end = spec.front_end(system.weights)
         parts.append(Part(spec.system(), front_end, group(f"system{i}"), system.shapes))
-    distance = replace(
-        parts[header.distance_on], system=Distance(SystemOptions()), parameters=group("distance")
-    )
+    host = parts[header.distance_on]
+    distance = replace(host, system=distance_for(host.front_end), parameters=group("distance"))
     fusion = group("calibration")
     return Model(
         tuple(header.labels),
@@ -142,6 +141,17 @@ def _assemble(header: _Header, arrays: Arrays, encoder: str | os.PathLike[str] |
     )
 
 
+def _moved(options: dict[str, Any], place: Path) -> dict[str, str]:
+    """`place` is the pretrained model, or a folder that holds it beside others."""
+    key = {"encoder": "model", "but": "tokens", "ctc": "tokens"}.get(options["frames"])
+    if key is None:
+        return {}
+    inside = place / Path(options[key]).name
+    if inside.is_dir():
+        return {key: str(inside)}
+    return {key: str(place)} if (options["frames"] == "but") == is_folder(place) else {}
+
+
 def _try_out(model: Model) -> None:
     """Score a blank window, so that arrays which do not fit together are found on opening."""
     size, spans = len(model.labels), model.provenance.spans
@@ -151,7 +161,7 @@ def _try_out(model: Model) -> None:
     with np.errstate(all="ignore"):
         *scores, distance = (
             part.system.scorer(part.parameters)(
-                {k: np.zeros(s, np.float32) for k, s in part.shapes.items()}, None
+                {k: np.ones(s, np.float32) for k, s in part.shapes.items()}, None
             )
             for part in (*model.parts, model.distance)
         )

@@ -1,21 +1,27 @@
-"""Recipes: inert TOML files that hold the same options as the command line."""
+"""Which systems to run: from flags, from inert TOML recipes, and from what the corpus brings."""
 
 import math
 import os
 import tomllib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from isogloss.core.errors import OptionError
 from isogloss.core.options import Options
+from isogloss.corpus import Corpus
 from isogloss.corpus.text import read_text
-from isogloss.systems import DEFAULT_SYSTEM
-from isogloss.systems.spec import Choice, make_choice, parse_choice
+from isogloss.frontends.given import Given
+from isogloss.systems import DEFAULT_SYSTEM, DEFAULT_TOKEN_SYSTEM, SYSTEMS
+from isogloss.systems.spec import Choice, Spec, make_choice, split_spec
+
+Request = tuple[str, dict[str, Any]]  # a system's name, and the values given for it
 
 _MAX_GRID = 500
+_SURVEYED_LINES = 2000
+_WORD_TYPES, _SMALL_INVENTORY = 1000, 100  # distinct tokens
 
 
 @dataclass(frozen=True)
@@ -26,35 +32,81 @@ class Recipe:
 
 
 def make_recipe(
+    corpus: Corpus,
     systems: str | Iterable[str] | None,
     path: str | os.PathLike[str] | None,
     options: dict[str, Any],
     record: type[Options],
 ) -> Recipe:
-    """`systems` join those of the recipe at `path`, and `options` override its own."""
-    base = _read(Path(path), record) if path else Recipe((), {})
-    texts = [systems] if isinstance(systems, str) else systems or []
-    choices = [*base.choices, *map(parse_choice, texts)] or [parse_choice(DEFAULT_SYSTEM)]
-    distinct = {choice.title: choice for choice in choices}
-    return Recipe(tuple(distinct.values()), base.options | options, base.has_grid)
+    """`systems` join those of the recipe at `path`, and `options` override its own.
+
+    A system that reads tokens, and names none, is repeated for each of `options["tokens"]`.
+    """
+    options = dict(options)
+    sources = [os.fspath(x) for x in _several(options.pop("tokens", None))]
+    requests, base, has_grid = _read(Path(path), record) if path else ([], {}, False)
+    requests += map(split_spec, _several(systems))
+    audio = any(u.path for u in corpus) and not sources
+    choices = {}
+    for name, values in requests or [(DEFAULT_SYSTEM if audio else DEFAULT_TOKEN_SYSTEM, {})]:
+        try:
+            choices |= {c.title: c for c in _choices(name, values, sources, corpus)}
+        except OptionError as error:
+            raise OptionError(f"{path}: {error}" if path and not systems else error) from None
+    return Recipe(tuple(choices.values()), base | options, has_grid)
 
 
-def _read(path: Path, record: type[Options]) -> Recipe:
+def _several(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | os.PathLike) else list(value or [])
+
+
+def _choices(
+    name: str, values: dict[str, Any], sources: Sequence[str], corpus: Corpus
+) -> Iterator[Choice]:
+    values = dict(values)
+    label = str(values.pop("title", ""))
+    if name not in SYSTEMS or SYSTEMS[name].reads != "tokens":
+        yield replace(make_choice(name, values), label=label)
+        return
+    named = "tokens" in values or "frames" in values
+    for source in [None] if named else sources or corpus.streams or [None]:
+        own = values if source is None else split_spec(f"{name}:tokens={source}")[1] | values
+        if own.get("tokens") in corpus.streams and "frames" not in own:
+            yield Choice(name, own, _on_stream(name, own, corpus), label)
+        else:
+            yield replace(make_choice(name, own), label=label)
+
+
+def _on_stream(name: str, values: dict[str, Any], corpus: Corpus) -> tuple[Spec, ...]:
+    """The fewer kinds of token there are, the longer the n-grams that can be learned."""
+    lines = [stream.text for u in corpus if (stream := u.stream(values["tokens"]))]
+    types = len({x for text in lines[:: len(lines) // _SURVEYED_LINES + 1] for x in text.split()})
+    values = {"frames": Given.name} | values
+    chars = Spec.parse(name, {"order": 5, "chars": True} | values)
+    order = 4 if types <= _SMALL_INVENTORY else 3 if types <= _WORD_TYPES else 2
+    plain = Spec.parse(name, {"order": order} | values)
+    if "chars" in values:
+        return (chars if chars.values()["chars"] else plain,)
+    return (plain, chars) if types > _WORD_TYPES else (plain,)
+
+
+def _read(path: Path, record: type[Options]) -> tuple[list[Request], dict[str, Any], bool]:
+    """The systems, the other options, and whether there is a grid."""
     try:
         options = tomllib.loads(read_text(path))
         tables = options.pop("system", [])
         record.parse(options)
         if not isinstance(tables, list) or not all(isinstance(t, dict) for t in tables):
             raise OptionError("Each system needs its own [[system]] table.")
-        choices = [choice for table in tables for choice in _expand(table)]
+        requests = [request for table in tables for request in _expand(table)]
     except OSError as error:
         raise OptionError(f"Cannot read {path}: {error.strerror}.") from error
     except (tomllib.TOMLDecodeError, OptionError) as error:
         raise OptionError(f"{path}: {error}") from error
-    return Recipe(tuple(choices), options, len(choices) > len(tables))
+    return requests, options, len(requests) > len(tables)
 
 
-def _expand(table: dict[str, Any]) -> list[Choice]:
+def _expand(table: dict[str, Any]) -> list[Request]:
     """A list of values makes a grid."""
     if "name" not in table:
         raise OptionError("Each [[system]] needs a name.")
@@ -62,4 +114,4 @@ def _expand(table: dict[str, Any]) -> list[Choice]:
     if not 1 <= math.prod(map(len, axes)) <= _MAX_GRID:
         raise OptionError(f"A grid must have between 1 and {_MAX_GRID} points.")
     points = [dict(zip(table, point, strict=True)) for point in product(*axes)]
-    return [make_choice(str(point.pop("name")), point) for point in points]
+    return [(str(point.pop("name")), point) for point in points]

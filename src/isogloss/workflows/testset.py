@@ -1,5 +1,6 @@
 """A corpus made ready for scoring: checked, perhaps cut into pieces, and extracted."""
 
+import logging
 import math
 from collections.abc import Sequence
 
@@ -13,11 +14,14 @@ from isogloss.corpus.corpus import speaker_of
 from isogloss.corpus.ids import span_id
 from isogloss.frontends.base import FrontEnd
 from isogloss.frontends.extraction import Clip, Extracted, extract
+from isogloss.frontends.given import Needs
 from isogloss.frontends.mfcc import Mfcc, MfccOptions
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.workers import Workers
 from isogloss.workflows.figures import Trials
 from isogloss.workflows.material import Skipped, with_speech
+
+log = logging.getLogger("isogloss")
 
 
 def extract_tests(
@@ -29,6 +33,9 @@ def extract_tests(
     workers: Workers,
 ) -> tuple[list[Extracted], list[Skipped]]:
     """The clips that can be scored, or with `cut` their pieces, and the clips that cannot."""
+    if cut and Needs.of(front_ends).streams:
+        log.warning(f"Tokens that the corpus brings are tested whole, not in pieces of {cut:g} s.")
+        cut = None
     # Lengths come from decoding, since headers lie, and the cheapest front end will do for that.
     first = [Mfcc(MfccOptions())] if cut else front_ends
     found, skipped = with_speech(clips, extract(clips, first, analysis, cache, workers))

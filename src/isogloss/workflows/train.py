@@ -24,15 +24,17 @@ def train(
 ) -> Model:
     """Train `systems`, by default "encoder", and fuse them on held-out speakers.
 
-    `options` are the fields of `TrainOptions` and of `Workers`.
+    A corpus of tokens gets "prsvm" on every stream. `options` are `tokens` (sources for the
+    systems that read tokens), and the fields of `TrainOptions` and of `Workers`.
     """
     workers = take_workers(options)
-    plan = make_recipe(systems, recipe, options, TrainOptions)
+    corpus = as_corpus(corpus)
+    plan = make_recipe(corpus, systems, recipe, options, TrainOptions)
     if plan.has_grid:
         raise OptionError(f"{recipe} holds a grid of values, which is for `isogloss compare`.")
     settings = TrainOptions.parse(plan.options)
     specs = [spec for choice in plan.choices for spec in choice.parts]
     with running(workers) as (cache, workers):
-        material = gather(as_corpus(corpus), specs, settings, 2, cache, workers)
+        material = gather(corpus, specs, settings, 2, cache, workers)
         model, trials = HeldOut(material, specs, settings, cache, workers).model(specs)
         return replace(model, record=replace(model.record, held_out=measure(trials, model.labels)))

@@ -35,9 +35,9 @@ class Checkpoint:
     def depth(self) -> int:
         return int(self.config.get("encoder_layers") or self.config.get("num_hidden_layers") or 0)
 
-    def folder(self) -> Path:
-        """The files themselves, downloaded if need be."""
-        folder = _locate(self.source)
+    def folder(self, *also: str) -> Path:
+        """The files themselves, and any that are `also` named, downloaded if need be."""
+        folder = _locate(self.source, *also)
         if _checksum(folder) != self.checksum:
             _memo(self.source).unlink(missing_ok=True)
             raise mismatch(self.source)
@@ -118,7 +118,7 @@ def _checksum(folder: Path) -> str:
     return checksum.hexdigest()
 
 
-def _locate(source: str) -> Path:
+def _locate(source: str, *also: str) -> Path:
     if os.path.isdir(source):
         return Path(source)
     if os.path.isabs(source) or source.startswith(".") or source.count("/") != 1:
@@ -129,11 +129,13 @@ def _locate(source: str) -> Path:
 
     def fetch(offline: bool) -> Path:
         names = ["config.json", "preprocessor_config.json", _SINGLE, _INDEX, "model-*.safetensors"]
-        return Path(snapshot_download(source, allow_patterns=names, local_files_only=offline))
+        return Path(
+            snapshot_download(source, allow_patterns=[*names, *also], local_files_only=offline)
+        )
 
     with suppress(OSError, ValueError, ModelError):
         folder = fetch(offline=True)
-        if all(path.exists() for path in [folder / "config.json", *_weight_files(folder)]):
+        if all((folder / name).exists() for name in ["config.json", *also, *_weight_files(folder)]):
             return folder
     try:
         return fetch(offline=False)

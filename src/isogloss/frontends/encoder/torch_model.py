@@ -1,13 +1,14 @@
 """Runs any speech encoder that transformers knows, such as wav2vec 2.0, HuBERT or WavLM."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 import transformers
 
-from isogloss.audio.samples import Samples
 from isogloss.audio.windows import Window
 from isogloss.core.arrays import Arrays
 from isogloss.core.errors import ModelError
@@ -16,26 +17,44 @@ from isogloss.frontends.encoder.views import Layers, single_window
 from isogloss.runtime.devices import torch_name
 
 
-class TorchEncoder:
-    def __init__(self, checkpoint: Checkpoint, layers: Layers, device: str) -> None:
+class Pretrained:
+    """A speech model of transformers, with its own preparation of the samples."""
+
+    def __init__(self, checkpoint: Checkpoint, kind: str, device: str) -> None:
         folder = checkpoint.folder()
         safely = {"trust_remote_code": False, "local_files_only": True}
         transformers.logging.set_verbosity_error()  # or it lists the unused recognition head
         transformers.logging.disable_progress_bar()
         try:
             self._inputs = transformers.AutoFeatureExtractor.from_pretrained(folder, **safely)
-            model = transformers.AutoModel.from_pretrained(
+            model = getattr(transformers, kind).from_pretrained(
                 folder, use_safetensors=True, dtype=torch.float32, **safely
             )
         except (OSError, ValueError) as error:
             raise ModelError(f"{checkpoint.source} is not a speech encoder: {error}") from error
-        self._model = (model.get_encoder() if model.config.is_encoder_decoder else model).eval()
         self._device = torch.device(torch_name(device))
-        self._model.to(self._device)
+        self.model = (model.get_encoder() if model.config.is_encoder_decoder else model).eval()
+        self.model.to(self._device)
+
+    @contextmanager
+    def running(self, window: Window) -> Iterator[Any]:
+        """Gives the model's inputs, and sets PyTorch up for inference."""
+        rate = self._inputs.sampling_rate
+        samples = np.concatenate(list(window.at(rate)))
+        samples = np.pad(samples, (0, max(0, rate // 4 - len(samples))))
+        torch.set_num_threads(1)  # windows run side by side instead
+        on_gpu = self._device.type == "cuda"
+        with torch.inference_mode(), torch.autocast(self._device.type, enabled=on_gpu):
+            yield self._inputs(samples, sampling_rate=rate, return_tensors="pt").to(self._device)
+
+
+class TorchEncoder(Pretrained):
+    def __init__(self, checkpoint: Checkpoint, layers: Layers, device: str) -> None:
+        super().__init__(checkpoint, "AutoModel", device)
         self._layers = layers
         # Each layer's feed-forward units are the output of its first widening projection.
-        units = getattr(self._model.config, "intermediate_size", None)
-        widening = [m for m in self._model.modules() if getattr(m, "out_features", 0) == units]
+        units = getattr(self.model.config, "intermediate_size", None)
+        widening = [m for m in self.model.modules() if getattr(m, "out_features", 0) == units]
         self._heard = threading.local()
         if widening and len(widening) % checkpoint.depth == 0:
             for layer in layers.pooled:
@@ -47,15 +66,9 @@ class TorchEncoder:
         return [self._run(window) for window in windows]
 
     def _run(self, window: Window) -> Arrays:
-        rate = self._inputs.sampling_rate
-        samples = np.concatenate(list(Samples(window.samples, window.rate).read(rate)))
-        samples = np.pad(samples, (0, max(0, rate // 4 - len(samples))))
-        inputs = self._inputs(samples, sampling_rate=rate, return_tensors="pt").to(self._device)
-        torch.set_num_threads(1)  # windows run side by side instead
         self._heard.units = []
-        on_gpu = self._device.type == "cuda"
-        with torch.inference_mode(), torch.autocast(self._device.type, enabled=on_gpu):
-            states = self._model(**inputs, output_hidden_states=True).hidden_states
+        with self.running(window) as inputs:
+            states = self.model(**inputs, output_hidden_states=True).hidden_states
             outputs = {
                 i: torch.layer_norm(states[i], states[i].shape[2:]) for i in self._layers.pooled
             }

@@ -1,18 +1,12 @@
 """Writes a Whisper encoder as an ONNX graph that takes a window at its true length."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
 
 from isogloss.core.arrays import Array
-
-_ORT = "com.microsoft"
-# Seven bits: on x86 without VNNI, ONNX Runtime sums pairs of products in 16 bits, and full
-# 8-bit weights would overflow there and give that machine different answers.
-_WEIGHT_LIMIT = 63
+from isogloss.frontends.onnx_graph import ORT, Graph
 
 
 def build(
@@ -35,49 +29,15 @@ def build(
             outputs.append(normalised)
             rectified = graph.op("Sqrt", graph.op("Relu", units))
             activations.append(graph.op("ReduceMean", rectified, axes=[1], keepdims=0))
-
-    def tensor(name: str, shape: list[int | str] | None = None) -> onnx.ValueInfoProto:
-        return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
-
-    proto = helper.make_graph(
-        graph.nodes,
-        "whisper-encoder",
-        [tensor("mel", ["frames", weights["conv1.weight"].shape[1]])],
-        [tensor(name) for name in (positions, *outputs, *activations)],
-        graph.constants,
-    )
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_ORT, 1)]
-    return helper.make_model(proto, opset_imports=opsets, ir_version=8)
+    bands = weights["conv1.weight"].shape[1]
+    return graph.model({"mel": bands}, [positions, *outputs, *activations])
 
 
-class _Graph:
+class _Graph(Graph):
     def __init__(self, weights: Mapping[str, Array], int8: bool) -> None:
+        super().__init__(int8)
         self.weights = weights
-        self.int8 = int8
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[onnx.TensorProto] = []
         self.width = len(weights["conv1.bias"])
-
-    def op(self, kind: str, *inputs: str | Array | list[int], **attributes: Any) -> str:
-        names = []
-        for value in inputs:
-            if not isinstance(value, str):
-                array = np.array(value, np.int64) if isinstance(value, list) else value
-                self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
-            names.append(value if isinstance(value, str) else self.constants[-1].name)
-        output = f"{kind}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, names, [output], **attributes))
-        return output
-
-    def linear(self, x: str, weight: Array, bias: Array | None = None, exact: bool = False) -> str:
-        """`weight` is (outputs, inputs). Each output has its own int8 scale."""
-        if bias is None:
-            bias = np.zeros(len(weight), np.float32)
-        if exact or not self.int8:
-            return self.op("Add", self.op("MatMul", x, weight.T), bias)
-        scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / _WEIGHT_LIMIT
-        rounded = np.rint(weight.T / scale).astype(np.int8)
-        return self.op("DynamicQuantizeMatMul", x, rounded, scale, "", bias, domain=_ORT)
 
     def normalise(self, x: str) -> str:
         return self.op("LayerNormalization", x, np.ones(self.width, np.float32), epsilon=1e-5)
@@ -95,7 +55,7 @@ class _Graph:
         out = self.linear(
             self.op("Concat", *taps, axis=1), weight, self.weights[name + "bias"], exact
         )
-        return self.op("Gelu", out, domain=_ORT)
+        return self.op("Gelu", out, domain=ORT)
 
     def stem(self, mel: str) -> tuple[str, str]:
         x = self.convolution(mel, "conv1.", stride=1, exact=True)
@@ -113,10 +73,10 @@ class _Graph:
 
         x = self.affine(normalised, prefix + "self_attn_layer_norm.")
         query, key, value = (dense(x, f"self_attn.{part}_proj") for part in "qkv")
-        x = self.op("MultiHeadAttention", query, key, value, num_heads=heads, domain=_ORT)
+        x = self.op("MultiHeadAttention", query, key, value, num_heads=heads, domain=ORT)
         hidden = self.op("Add", hidden, dense(x, "self_attn.out_proj"))
         x = self.affine(self.normalise(hidden), prefix + "final_layer_norm.")
-        units = self.op("Gelu", dense(x, "fc1"), domain=_ORT)
+        units = self.op("Gelu", dense(x, "fc1"), domain=ORT)
         # From the middle layers on, a few frames are 30 times the rest here, and one int8 scale
         # for all would leave the rest three bits. Scaling each frame halves the output's error.
         peak = self.op("Max", self.op("ReduceMax", units, axes=[-1]), np.ones(1, np.float32))

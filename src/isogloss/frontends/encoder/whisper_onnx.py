@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import onnxruntime
-
 from isogloss.audio.windows import Window
 from isogloss.core.arrays import Arrays
 from isogloss.core.errors import ModelError
 from isogloss.frontends.encoder.checkpoint import Checkpoint, reading
 from isogloss.frontends.encoder.views import Layers, single_window
 from isogloss.frontends.encoder.whisper_mel import log_mel
+from isogloss.frontends.onnx_session import open_session
 from isogloss.runtime.cache import cache_folder, make_key
 from isogloss.runtime.files import atomic_write
 
@@ -26,10 +25,10 @@ class WhisperOnnx:
         key = make_key(_GRAPH_REVISION, checkpoint.checksum, heads, layers, int8)
         path = cache_folder("encoders") / f"{key}.onnx"
         try:
-            self._session = _open(path)
+            self._session = open_session(path)
         except Exception:  # absent or damaged; ONNX Runtime's errors share no base class
             _convert(checkpoint, heads, layers.pooled, int8, path)
-            self._session = _open(path)
+            self._session = open_session(path)
         self._layers = layers
         self._bands = self._session.get_inputs()[0].shape[1]
 
@@ -41,15 +40,6 @@ class WhisperOnnx:
         positions, *rest = self._session.run(None, {"mel": mel})
         outputs = dict(zip(self._layers.pooled, rest, strict=False))
         return single_window(outputs, rest[len(outputs) :], positions, self._layers)
-
-
-def _open(path: Path) -> onnxruntime.InferenceSession:
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.enable_mem_pattern = False  # it would remember a plan for every window length
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
 def _convert(

@@ -1,0 +1,78 @@
+"""The best path of any CTC model that transformers knows."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from isogloss.audio.windows import Window
+from isogloss.core.arrays import Array
+from isogloss.core.errors import ModelError
+from isogloss.core.extras import require_extra
+from isogloss.core.options import Options, option
+from isogloss.frontends.encoder.checkpoint import Checkpoint, find_checkpoint, mismatch, reading
+from isogloss.frontends.recogniser import Recogniser
+
+
+@dataclass(frozen=True)
+class CtcOptions(Options):
+    tokens: str = option("", "A name on the Hugging Face hub, or a folder.")
+
+    def __post_init__(self) -> None:
+        if os.path.isdir(folder := os.path.expanduser(self.tokens)):
+            object.__setattr__(self, "tokens", os.path.abspath(folder))
+
+
+class Ctc(Recogniser):
+    """A CTC model's letters or phones, chosen by `tokens=OWNER/NAME`. It needs the torch extra."""
+
+    name = "ctc"
+    options_type = CtcOptions
+    options: CtcOptions
+
+    def prepare(self, device: str) -> None:
+        require_extra("torch", f"The CTC model {self.options.tokens}", "torch", "transformers")
+        self._checkpoint, self._device = find_checkpoint(self.options.tokens), device
+        if self.weights not in (None, self._checkpoint.checksum):
+            raise mismatch(self.options.tokens)
+        self.weights = self._checkpoint.checksum
+        _load(self._checkpoint, device)
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return (self.name, self.weights, self._device.partition(":")[0])
+
+    @property
+    def units(self) -> Sequence[str]:
+        return _load(self._checkpoint, self._device)[1]
+
+    def recognise(self, window: Window) -> tuple[Array, Array]:
+        network, _ = _load(self._checkpoint, self._device)
+        with network.running(window) as inputs:
+            best = network.model(**inputs).logits[0].argmax(dim=1).cpu().numpy()
+        units, hops = runs(best, self.frame_hops(window, len(best)))
+        spoken = units != network.model.config.pad_token_id
+        return units[spoken], hops[spoken]
+
+
+def runs(best: Array, hops: Array) -> tuple[Array, Array]:
+    """Repeats merged: each run's value, and its first hop and the hop after its last."""
+    starts = np.flatnonzero(np.diff(best, prepend=-1))
+    return best[starts], np.column_stack([hops[starts, 0], hops[np.r_[starts[1:], 0] - 1, 1]])
+
+
+@lru_cache(maxsize=2)
+def _load(checkpoint: Checkpoint, device: str) -> tuple[Any, list[str]]:
+    from isogloss.frontends.encoder.torch_model import Pretrained
+
+    if not any(name.endswith("ForCTC") for name in checkpoint.config.get("architectures") or []):
+        raise ModelError(f"{checkpoint.source} is not a CTC model, so it gives no tokens.")
+    with reading(checkpoint.source):
+        vocabulary = json.loads((checkpoint.folder("vocab.json") / "vocab.json").read_bytes())
+        names = {number: "_".join(name.split()) or "|" for name, number in vocabulary.items()}
+        units = [names.get(i, f"<{i}>") for i in range(checkpoint.config["vocab_size"])]
+    return Pretrained(checkpoint, "AutoModelForCTC", device), units

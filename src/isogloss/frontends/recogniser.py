@@ -1,0 +1,81 @@
+"""What the front ends that turn speech into tokens have in common."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+
+import numpy as np
+
+from isogloss.audio.speech import HOPS_PER_SECOND
+from isogloss.audio.windows import Analysis, Window, Windower
+from isogloss.core.arrays import Array, Arrays
+from isogloss.corpus.textgrid import Interval
+from isogloss.frontends.base import FrontEnd
+from isogloss.frontends.mfcc import Mfcc, MfccOptions
+from isogloss.stats.ngrams import token_keys
+from isogloss.stats.phone_loop import NOISE, PAUSE, SPEECH
+
+Read = Callable[[int], Iterable[Array]]
+"""From a sample rate to a recording's blocks of samples."""
+
+_NOISES, _PAUSES = "int spk +NSN+ +SPN+", "pau sil SIL"
+
+
+class Recogniser(FrontEnd):
+    """Gives "tokens" (n,), the keys of its units, and the "hops" (n, 2) of each in the window."""
+
+    gives = "tokens"
+
+    @property
+    @abstractmethod
+    def units(self) -> Sequence[str]:
+        """Their names, which hold no spaces."""
+
+    @abstractmethod
+    def recognise(self, window: Window) -> tuple[Array, Array]:
+        """Positions in `units`, and each one's first hop and the hop after its last."""
+
+    def extract(self, window: Window) -> Arrays:
+        return self.features(window, *self.recognise(window))
+
+    def features(self, window: Window, units: Array, hops: Array) -> Arrays:
+        return {
+            "tokens": token_keys(" ".join(self.units))[units],
+            "hops": hops.astype(np.int16).reshape(-1, 2),
+            "profile": Mfcc(MfccOptions()).extract(window)["profile"],
+        }
+
+    def transcribe(self, read: Read) -> Iterator[Interval]:
+        """A whole recording's units, in seconds from its start."""
+        for window in Windower(Analysis(16_000)).run(read(16_000)):
+            units, hops = self.recognise(window)
+            yield from timed([self.units[unit] for unit in units], hops, window.positions)
+
+
+def timed(names: Sequence[str], hops: Array, positions: Array) -> Iterator[Interval]:
+    """From hops in a window, whose pauses were shortened, to seconds in its recording."""
+    for name, (first, after) in zip(names, hops.reshape(-1, 2).tolist(), strict=True):
+        if first < min(after, len(positions)):
+            start, last = positions[[first, min(after, len(positions)) - 1]].tolist()
+            yield Interval(start / HOPS_PER_SECOND, (last + 1) / HOPS_PER_SECOND, name)
+
+
+@cache
+def _special() -> list[tuple[np.uint64, int]]:
+    named = ((_NOISES, NOISE), (_PAUSES, PAUSE))
+    return [(key, role) for names, role in named for key in token_keys(names)]
+
+
+def roles_of(tokens: Array) -> Array:
+    roles = np.full(len(tokens), SPEECH, np.int8)
+    for key, role in _special():
+        roles[tokens == key] = role
+    return roles
+
+
+def counted(tokens: Array) -> Array:
+    """The positions of the tokens that n-grams are made of: no noise, and no pause after one."""
+    roles = roles_of(tokens)
+    kept = np.flatnonzero(roles != NOISE)
+    pauses = roles[kept] == PAUSE
+    return np.delete(kept, 1 + np.flatnonzero(pauses[1:] & pauses[:-1]))

@@ -1,0 +1,39 @@
+"""Blocks of arrays in scratch files, to be read in order again and again."""
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+
+import safetensors.numpy
+
+Block = TypeVar("Block", bound=tuple[Any, ...])
+
+
+@dataclass(frozen=True)
+class Spool(Generic[Block]):
+    """Any worker that sees the folder can read it. `kind` is a named tuple of arrays."""
+
+    kind: Callable[..., Block]
+    paths: tuple[Path, ...]
+
+    def __iter__(self) -> Iterator[Block]:
+        return (self.kind(**safetensors.numpy.load_file(path)) for path in self.paths)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for path in self.paths:
+            path.unlink(missing_ok=True)
+
+
+def stash(folder: Path, block: Any) -> Path:
+    path = folder / f"{uuid.uuid4().hex}.block"
+    path.write_bytes(safetensors.numpy.save(block._asdict()))
+    return path
+
+
+def spool(folder: Path, kind: Callable[..., Block], blocks: Iterable[Block]) -> Spool[Block]:
+    return Spool(kind, tuple(stash(folder, block) for block in blocks))

@@ -1,0 +1,98 @@
+"""N-gram supervectors, pre-processed as in the PRSVM paper, into one SVM for each dialect."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from isogloss.core.arrays import Array, Arrays
+from isogloss.core.options import option
+from isogloss.runtime.spool import spool
+from isogloss.stats.calibration import balanced_weights
+from isogloss.stats.ngrams import find
+from isogloss.stats.squashing import Preprocessing, fit_supervectors, supervectors
+from isogloss.stats.svm import SparseRows, fit_svms
+from isogloss.systems.base import SWEPT, Scorer
+from isogloss.systems.data import TrainingData
+from isogloss.systems.tokens import Counted, Tokeniser, TokenOptions, TokenSystem
+
+
+@dataclass(frozen=True)
+class PrsvmOptions(Preprocessing, TokenOptions):
+    c: float | None = option(
+        None,
+        "The SVMs' cost, for supervectors of unit mean square. By default chosen on held-out "
+        "speakers.",
+        gt=0,
+        le=1000,
+    )
+
+
+class Prsvm(TokenSystem):
+    """Each window's n-gram frequencies, as one sparse vector for a linear SVM per dialect."""
+
+    name = "prsvm"
+    options_type = PrsvmOptions
+    options: PrsvmOptions
+    swept = "c"
+    grid = (0.1, 0.3, 1.0)
+
+    def fit(self, data: TrainingData, values: Sequence[float]) -> list[Arrays]:
+        units = self.fit_tokeniser(data)
+        counted = self.count(data, partial(Tokeniser(units).bags, self.options.order))
+        truth, speakers = data.truth[counted.clips], data.speakers[counted.clips]
+        train = partial(
+            self._fit_subset, counted, speakers, len(data.labels), values, data.cache.scratch
+        )
+        with counted.blocks:
+            subsets = [np.where(subset[counted.clips], truth, -1) for subset in data.subsets]
+            return [units | own for own in data.workers.stage("Training prsvm", train, subsets)]
+
+    def _fit_subset(
+        self,
+        counted: Counted,
+        speakers: Array,
+        labels: int,
+        costs: Sequence[float],
+        scratch: Path,
+        truth: Array,
+    ) -> Arrays:
+        used = (truth >= 0) & np.concatenate([bags.totals[:, 0] > 0 for bags in counted.blocks])
+        weights = np.zeros(len(truth))
+        weights[used] = balanced_weights(truth[used], speakers[used], counted.speech[used])
+        with ExitStack() as stack:
+
+            def store(blocks: Iterable[SparseRows]) -> Iterable[SparseRows]:
+                return stack.enter_context(spool(scratch, SparseRows, blocks))
+
+            parameters, basis, rows = fit_supervectors(
+                self.options, counted.vocabulary, counted.blocks, truth, store
+            )
+            coefficients, intercepts = fit_svms(
+                rows, basis, truth, weights * used.sum(), labels, costs
+            )
+        return parameters | {
+            SWEPT + "coefficients": coefficients,
+            SWEPT + "shared": np.array([basis.T @ each for each in coefficients]),
+            SWEPT + "intercepts": intercepts,
+        }
+
+    def scorer(self, parameters: Arrays) -> Scorer:
+        tokeniser, keys = Tokeniser(parameters), parameters["keys"].astype(np.uint64, copy=False)
+        coefficients, shared, intercepts = (
+            parameters[SWEPT + name] for name in ("coefficients", "shared", "intercepts")
+        )
+        # The kernels check no bounds.
+        if {len(parameters["weights"]), coefficients.shape[1]} != {len(keys)}:
+            raise ValueError("its n-grams and their weights differ in number")
+
+        def score(features: Arrays, gender: str | None) -> Array:
+            bags = tokeniser.bags(self.options.order, [features])
+            rows = supervectors(self.options, parameters, bags.at(find(keys, bags.keys)))
+            sparse = rows.values @ coefficients.take(rows.columns, axis=1)
+            return np.asarray(sparse + rows.mix[0] @ shared + intercepts)
+
+        return score

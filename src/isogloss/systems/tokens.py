@@ -1,0 +1,141 @@
+"""What the systems that read tokens share: where the tokens come from, and learned units."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from isogloss.core.arrays import Array, Arrays
+from isogloss.core.errors import CorpusError
+from isogloss.core.options import option
+from isogloss.frontends.ctc import runs
+from isogloss.frontends.extraction import Entry
+from isogloss.frontends.recogniser import counted
+from isogloss.runtime.cache import Cache
+from isogloss.runtime.spool import Spool, stash
+from isogloss.stats.gmm import Gmm
+from isogloss.stats.ngrams import (
+    MAX_ORDER,
+    Bags,
+    bags_of,
+    count_ngrams,
+    find,
+    token_keys,
+    vocabulary_of,
+)
+from isogloss.systems import background
+from isogloss.systems.base import System, SystemOptions
+from isogloss.systems.data import TrainingData, window_shards
+
+UNITS = "units"
+_UNIT_DIMS, _UNIT_ITERATIONS, _FRAMES_PER_UNIT = 48, 8, 200
+_WINDOWS_PER_BLOCK = 256
+
+
+@dataclass(frozen=True)
+class TokenOptions(SystemOptions):
+    tokens: str = option(
+        UNITS,
+        "A stream that the corpus brings, a BUT model folder, sphinx, a CTC model, or units: the "
+        "best mixture for each frame. By default every stream, or units if there is none.",
+    )
+    order: int = option(
+        3, "The longest n-grams. The default depends on the tokens.", ge=1, le=MAX_ORDER
+    )
+    units: int = option(
+        256, "How many units to learn; fewer if the corpus is small.", ge=2, le=4096
+    )
+
+
+def unit_names(count: int) -> list[str]:
+    return [f"u{i}" for i in range(count)]
+
+
+def fit_units(data: TrainingData, count: int) -> Arrays:
+    projection, sample = background.fit_projection(data, _UNIT_DIMS)
+    count = min(count, max(2, int(data.frame_counts.sum()) // _FRAMES_PER_UNIT))
+    gmm = background.fit_background(data, sample, count, _UNIT_ITERATIONS)
+    return projection | {f"unit_{k}": v for k, v in background.gmm_arrays(gmm).items()}
+
+
+class Tokeniser:
+    """From a window's features to its tokens, through learned units if there are any."""
+
+    def __init__(self, parameters: Arrays) -> None:
+        self._parameters, self._gmm = parameters, None
+        if "unit_means" in parameters:
+            self._gmm = Gmm(*(parameters[f"unit_{k}"] for k in ("weights", "means", "variances")))
+            self.names = unit_names(len(self._gmm.weights))
+            self._keys = token_keys(" ".join(self.names))
+
+    def units(self, features: Arrays, hops: Array) -> tuple[Array, Array]:
+        """The learned units, and their hops, from each frame's."""
+        assert self._gmm is not None
+        frames = background.project(self._parameters, features)
+        return runs(self._gmm.posteriors(frames).argmax(axis=0), hops)
+
+    def located(self, features: Arrays, hops: Array) -> tuple[Array, Array]:
+        """The keys of the tokens that are counted, and their rows of `hops`."""
+        if self._gmm is None:
+            tokens = features["tokens"].astype(np.uint64, copy=False)
+            kept = counted(tokens)
+            return tokens[kept], hops[kept]
+        units, hops = self.units(features, hops)
+        return self._keys[units], hops
+
+    def __call__(self, features: Arrays) -> Array:
+        rows = len(features["tokens" if self._gmm is None else "frames"])
+        return self.located(features, np.empty((rows, 2), np.int8))[0]
+
+    def bags(self, order: int, windows: Iterable[Arrays]) -> Bags:
+        strings, soft = [], []
+        for window in windows:
+            if "ngrams" in window:
+                soft.append((window["ngrams"].astype(np.uint64), window["counts"]))
+            else:
+                strings.append(self(window))
+        return bags_of(soft) if soft else count_ngrams(strings, order)
+
+
+class Counted(NamedTuple):
+    """A training set's windows, shuffled so that every block holds every dialect."""
+
+    vocabulary: Array
+    blocks: Spool[Bags]  # with positions in the vocabulary for keys
+    clips: Array  # (windows,)
+    speech: Array  # (windows,) seconds
+
+
+class TokenSystem(System):
+    reads = "tokens"
+    options_type: ClassVar[type[TokenOptions]]
+    options: TokenOptions
+
+    def fit_tokeniser(self, data: TrainingData) -> Arrays:
+        return fit_units(data, self.options.units) if "frames" in data.first_window() else {}
+
+    def count(self, data: TrainingData, bags: Callable[[Iterable[Arrays]], Bags]) -> Counted:
+        order = np.random.default_rng(data.seed).permutation(len(data.entries))
+        entries = [data.entries[i] for i in order]
+        shards = [entries[span] for span in window_shards(entries, _WINDOWS_PER_BLOCK)]
+        paths = data.workers.stage("Counting n-grams", partial(_count, bags, data.cache), shards)
+        with Spool(Bags, tuple(paths)) as raw:
+            vocabulary = vocabulary_of(raw)
+            if not len(vocabulary):
+                raise CorpusError(f"There are no tokens in {self.options.tokens} to train on.")
+            place = partial(_place, vocabulary, data.cache)
+            blocks = Spool(Bags, tuple(data.workers.map(place, raw.paths)))
+        speech = np.concatenate([entry.speech for entry in entries])
+        return Counted(vocabulary, blocks, np.repeat(order, data.window_counts[order]), speech)
+
+
+def _count(bags: Callable[[Iterable[Arrays]], Bags], cache: Cache, entries: list[Entry]) -> Path:
+    return stash(cache.scratch, bags(window for entry in entries for window in entry.read(cache)))
+
+
+def _place(vocabulary: Array, cache: Cache, path: Path) -> Path:
+    (bags,) = Spool(Bags, (path,))
+    return stash(cache.scratch, bags.at(find(vocabulary, bags.keys)))
