@@ -1,7 +1,9 @@
 import os
+import shutil
 
+import numpy as np
 import pytest
-from helpers import DEMO, QUICK, TINY
+from helpers import DEMO, QUICK, SPEECH, TINY, decode, write_audio
 
 import isogloss
 from isogloss.frontends.encoder.checkpoint import find_checkpoint
@@ -61,3 +63,34 @@ def tiny():
 @pytest.fixture(scope="session")
 def encoder_model(training, tiny):
     return isogloss.train(training, f"encoder:model={tiny}")
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    """Chromium, whose microphone hears a Scottish speaker over and over."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        assert not os.environ.get("CI"), "CI must test the pages"
+        pytest.skip("needs chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    speech = np.concatenate([decode(path) for path in sorted(SPEECH.parent.glob("scottish-f03*"))])
+    sound = write_audio(
+        tmp_path_factory.mktemp("microphone") / "x.wav", speech, 48_000, "pcm_s16le"
+    )
+    flags = (
+        "disable-background-networking disable-component-update disable-sync disable-quic "
+        "use-fake-ui-for-media-stream use-fake-device-for-media-stream"
+    ).split()
+    with sync_playwright() as playwright:
+        arguments = [f"--{flag}" for flag in (*flags, f"use-file-for-fake-audio-capture={sound}")]
+        yield playwright.chromium.launch(executable_path=program, args=arguments)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        page, faults = context.new_page(), []
+        page.on("pageerror", lambda error: faults.append(error))
+        yield page
+        assert not faults

@@ -2,8 +2,11 @@
 
 import csv
 import json
+import os
+import pickle
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import av
@@ -107,3 +110,39 @@ def run_cli(*arguments, **options):
     done = subprocess.run(command(*arguments), capture_output=True, text=True, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def check_front_end(front_end, rate):
+    """What every front end that hears audio owes the pipeline."""
+    front_end.prepare("cpu")
+    (window,) = windows(decode(SPEECH, rate), rate)
+    features = front_end.extract(window)
+    assert (
+        features[front_end.gives].ndim == (2 if front_end.gives == "frames" else 1)
+        and features["profile"].ndim == 1
+    )
+    again = pickle.loads(pickle.dumps(front_end))
+    assert again.identity == front_end.identity
+    for key, value in again.extract(window).items():
+        assert np.isfinite(value).all()
+        np.testing.assert_array_equal(value, features[key])
+    hop = rate // 100
+    scrap = window._replace(samples=window.samples[: 3 * hop] + 0.1, speech=np.ones(3, bool))
+    assert all(np.isfinite(value).all() for value in front_end.extract(scrap).values())
+
+
+@contextmanager
+def serving(model_file, *flags, **environment):
+    """Gives the address of a server on a free loopback port, and its process."""
+    arguments = command("serve", model_file, "--port", 0, *flags)
+    with subprocess.Popen(
+        arguments, stderr=subprocess.PIPE, text=True, env=os.environ | environment
+    ) as process:
+        try:
+            first = process.stderr.readline()
+            assert first.startswith("Listening"), first + process.stderr.read()
+            yield first.split("//")[1].strip(), process
+        finally:
+            process.terminate()
+            rest = process.stderr.read()
+        assert "Traceback" not in rest, rest

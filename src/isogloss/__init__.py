@@ -11,12 +11,18 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from isogloss.core.errors import AudioError, CorpusError, IsoglossError, ModelError, OptionError
     from isogloss.core.result import Result
+    from isogloss.core.scores import Scores
     from isogloss.core.stream import Stream
     from isogloss.core.utterance import Utterance
     from isogloss.corpus import Corpus, load_corpus
+    from isogloss.reports.explanation import write_account, write_explanation
+    from isogloss.reports.report import export_report, write_report
+    from isogloss.workflows.account import explain_recording
     from isogloss.workflows.adapt import adapt
+    from isogloss.workflows.audit import audit
     from isogloss.workflows.compare import Comparison, compare
     from isogloss.workflows.evaluate import Evaluation, evaluate
+    from isogloss.workflows.explain import explain
     from isogloss.workflows.identify import identify
     from isogloss.workflows.model import Model
     from isogloss.workflows.model_file import load_model
@@ -28,7 +34,13 @@ _HOMES = {
     "core.result": ("Result",),
     "core.utterance": ("Utterance",),
     "corpus": ("Corpus", "load_corpus"),
+    "core.scores": ("Scores",),
+    "reports.explanation": ("write_account", "write_explanation"),
+    "reports.report": ("export_report", "write_report"),
     "workflows.adapt": ("adapt",),
+    "workflows.audit": ("audit",),
+    "workflows.explain": ("explain",),
+    "workflows.account": ("explain_recording",),
     "workflows.compare": ("Comparison", "compare"),
     "workflows.evaluate": ("Evaluation", "evaluate"),
     "workflows.identify": ("identify",),
@@ -50,16 +62,24 @@ __all__ = [
     "ModelError",
     "OptionError",
     "Result",
+    "Scores",
     "Stream",
     "Utterance",
     "adapt",
+    "audit",
     "compare",
     "evaluate",
+    "explain",
+    "explain_recording",
+    "export_report",
     "identify",
     "load_corpus",
     "load_model",
     "train",
     "transcribe",
+    "write_account",
+    "write_explanation",
+    "write_report",
 ]  # fmt: skip
 
 

@@ -146,7 +146,7 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_results(train_csv, tm
         shown = b""
         while b"Saved" not in shown and b"Error" not in shown:
             shown += os.read(ours, 65536)
-        assert json.loads(process.stdout.read())["format_version"] == 1
+        assert json.loads(process.stdout.read())["format_version"] == 2
     assert b"Extracting features" in shown
 
 

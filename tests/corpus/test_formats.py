@@ -12,7 +12,7 @@ from layouts import write_lines
 
 import isogloss
 from isogloss import CorpusError, OptionError, Utterance, load_corpus
-from isogloss.corpus import FORMATS, find_format, parquet, text
+from isogloss.corpus import FORMATS, find_format, parquet, text, token_files
 from isogloss.corpus.commands import file_of_command
 
 
@@ -27,7 +27,7 @@ def test_every_layout_trains_the_same_model(layout, training, model_file, tmp_pa
 
 
 def test_every_format_has_a_layout_above(training, tmp_path):
-    found = {parquet}  # tested with the extras
+    found = {parquet, token_files}  # tested with the extras, and in test_tokens.py
     for layout in layouts.ALL:
         (tmp_path / layout.__name__).mkdir()
         found.add(find_format(layout(tmp_path / layout.__name__, training.utterances[:2])))

@@ -1,9 +1,9 @@
 import os
-import pickle
 
 import numpy as np
 import pytest
-from helpers import SPEECH, decode, windows, write_audio, write_whisper
+from helpers import SPEECH, check_front_end, decode, write_audio, write_whisper
+from token_data import write_but
 
 from isogloss import AudioError, Utterance
 from isogloss.audio.windows import Analysis
@@ -15,24 +15,13 @@ from isogloss.runtime.workers import Workers
 from isogloss.workflows.arguments import running
 
 
-@pytest.mark.parametrize("name", FRONT_ENDS)
+@pytest.mark.parametrize("name", sorted(FRONT_ENDS.keys() - {"given", "sphinx", "ctc"}))
 @pytest.mark.parametrize("rate", [8000, 16_000])
 def test_contract(name, rate, tmp_path):
     kind = FRONT_ENDS[name]
     values = {"model": str(write_whisper(tmp_path / "w"))} if name == "encoder" else {}
-    front_end = kind(kind.options_type.parse(values))
-    front_end.prepare("cpu")
-    (window,) = windows(decode(SPEECH, rate), rate)
-    features = front_end.extract(window)
-    assert features["frames"].ndim == 2 and features["profile"].ndim == 1
-    again = pickle.loads(pickle.dumps(front_end))
-    assert again.identity == front_end.identity
-    for key, value in again.extract(window).items():
-        assert np.isfinite(value).all()
-        np.testing.assert_array_equal(value, features[key])
-    hop = rate // 100
-    scrap = window._replace(samples=window.samples[: 3 * hop] + 0.1, speech=np.ones(3, bool))
-    assert all(np.isfinite(value).all() for value in front_end.extract(scrap).values())
+    values |= {"tokens": str(write_but(tmp_path / "b")), "soft": True} if name == "but" else {}
+    check_front_end(kind(kind.options_type.parse(values)), rate)
 
 
 @pytest.fixture

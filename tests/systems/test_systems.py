@@ -60,6 +60,8 @@ def fit(text, **data):
 
 
 def small(name):
+    if SYSTEMS[name].reads == "tokens":
+        return f"{name}:frames=mfcc,units=9"
     return f"{name}:mixtures=6" if "mixtures" in SYSTEMS[name].options_type.describe() else name
 
 
@@ -68,7 +70,7 @@ def test_contract(name):
     system, fitted = fit(small(name))
     assert len(fitted) == 2
     for parameters in fitted:
-        assert all(value.dtype.kind in "fi" for value in parameters.values())
+        assert all(value.dtype.kind in "fiu" for value in parameters.values())
         for label in (0, 1):
             scores = system.scorer(parameters)(window(label), None)
             assert scores.shape == (len(system.grid), 2)

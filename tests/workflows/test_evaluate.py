@@ -110,14 +110,14 @@ def test_a_sweep_trains_once(training, held_out, tmp_path, monkeypatch):
     assert fits == [[0, 0.25, 0.5]]
     assert len({figures.metrics["cllr"].value for figures in comparison.figures.values()}) == 3
     plot_comparison(comparison, tmp_path / "plot.svg")
-    assert "<!-- nr -->" in (tmp_path / "plot.svg").read_text()
+    assert ">nr</text>" in (tmp_path / "plot.svg").read_text()
     with pytest.raises(OptionError, match="is for `isogloss compare`"):
         isogloss.train(training, recipe=recipe)
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "recipes").glob("*.toml")), ids=lambda p: p.name)
 def test_the_recipes_parse(path):
-    assert len(make_recipe(None, path, {}, CompareOptions).choices) > 1
+    assert len(make_recipe(isogloss.Corpus([]), None, path, {}, CompareOptions).choices) > 1
 
 
 @pytest.mark.parametrize(
@@ -133,4 +133,4 @@ def test_the_recipes_parse(path):
 def test_a_bad_recipe_names_its_file(tmp_path, text, message):
     (tmp_path / "r.toml").write_text(text)
     with pytest.raises(OptionError, match=rf"r\.toml: .*{message}"):
-        make_recipe(None, tmp_path / "r.toml", {}, CompareOptions)
+        make_recipe(isogloss.Corpus([]), None, tmp_path / "r.toml", {}, CompareOptions)

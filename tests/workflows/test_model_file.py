@@ -96,7 +96,7 @@ class Bomb:
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (with_header(format_version=2), "from a newer isogloss"),
+        (with_header(format_version=99), "from a newer isogloss"),
         (with_header(format="other"), "other kind of archive"),
         (with_header(labels=["a", "b"]), "damaged"),
         (with_header(rate=10**9), "damaged"),

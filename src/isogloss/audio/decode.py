@@ -1,11 +1,12 @@
 """Audio files to a stream of mono samples, through PyAV."""
 
 import math
+import os
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from itertools import chain, groupby
-from typing import NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self
 
 import av
 import numpy as np
@@ -30,6 +31,7 @@ _SEEKABLE_CODECS = ("pcm_", "flac", "alac", "mp3", "aac", "opus", "libopus", "vo
 # A lossy decoder needs this long to settle after a seek.
 _SEEK_LEAD_SECONDS = 0.5
 _AMR_FRAME_SECONDS = 0.02
+_LIVE_BLOCK_SECONDS = 0.25
 
 
 class _Block(NamedTuple):
@@ -46,10 +48,14 @@ class Header(NamedTuple):
 class AudioFile:
     """One recording, opened on first use. Read its spans in order: they share the work."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, file: BinaryIO | None = None) -> None:
+        """With `file`, `path` is only a name. A file that cannot seek can be read only once."""
+        self.path, self._file = path, file
         self.notes: list[str] = []  # what was wrong with the span read last
         self._resources = ExitStack()
+        self._block_seconds = (
+            BLOCK_SECONDS if file is None or file.seekable() else _LIVE_BLOCK_SECONDS
+        )
         self._container: av.container.InputContainer | None = None
         self._started = self._cut_short = False
         # Overlapping spans reread the last minute from here instead of decoding it again.
@@ -71,6 +77,13 @@ class AudioFile:
             container = self._container or self._open()
             channels = container.streams.audio[0].codec_context.layout.nb_channels
             return Header((container.duration or 0) / av.time_base, channels)
+
+    def coding(self) -> str:
+        """The codec, rate and channels, and any stated bit rate to the nearest half octave."""
+        with self._reporting():
+            codec = (self._container or self._open()).streams.audio[0].codec_context
+            step = round(2 * math.log2(codec.bit_rate or 1))
+            return f"{codec.name} {codec.sample_rate} {codec.layout.nb_channels} {step}"
 
     def read(
         self, rate: int, start: float = 0.0, end: float | None = None, channel: int | None = None
@@ -144,12 +157,21 @@ class AudioFile:
         self._started = True
         self._cut_short = False
         self._recent.clear()
-        self._ahead = _blocks(frames, position)
+        self._ahead = _blocks(frames, position, self._block_seconds)
+
+    def _bytes(self) -> AbstractContextManager[BinaryIO]:
+        if self._file is None:
+            return open_binary(self.path)
+        if self._file.seekable():
+            if not self._file.seek(0, os.SEEK_END):
+                raise AudioError("the file is empty")
+            self._file.seek(0)
+        return nullcontext(self._file)
 
     def _open(self) -> av.container.InputContainer:
         self._resources.close()
         self._container = None
-        file = self._resources.enter_context(open_binary(self.path))
+        file = self._resources.enter_context(self._bytes())
         container = self._resources.enter_context(
             av.open(
                 file,
@@ -191,7 +213,9 @@ class AudioFile:
             self.notes.append("part of the file is damaged and was left out")
 
     def _diagnose(self, error: Exception | None) -> str:
-        with open_binary(self.path) as file:
+        if self._file and not self._file.seekable():
+            return "not audio, or of a format such as MP4 that cannot be followed as it arrives"
+        with self._bytes() as file:
             head = file.read(1024)
         if head.startswith(b"NIST_1A") and b"shorten" in head:
             return "shorten-compressed SPHERE of this kind: convert it with sph2pipe first"
@@ -214,11 +238,11 @@ def _silent_amr_frame(rate: int) -> av.AudioFrame:
     return frame
 
 
-def _blocks(frames: Iterator[av.AudioFrame], position: float) -> Iterator[_Block]:
+def _blocks(frames: Iterator[av.AudioFrame], position: float, seconds: float) -> Iterator[_Block]:
     for (rate, _, channels), run in groupby(
         frames, lambda f: (f.sample_rate, f.format.name, f.layout.nb_channels)
     ):
-        for frame in _joined(run, BLOCK_SECONDS * rate):
+        for frame in _joined(run, round(seconds * rate)):
             samples = frame.to_ndarray()
             planes = samples if frame.format.is_planar else samples.reshape(-1, channels).T
             yield _Block(planes, rate, position)

@@ -6,16 +6,23 @@ from functools import partial
 
 import av
 import numpy as np
+from numpy.typing import ArrayLike
 
 from isogloss.audio import sides
 from isogloss.core.arrays import Array
-from isogloss.core.errors import AudioError
+from isogloss.core.errors import AudioError, unknown
 
 MIN_RATE, MAX_RATE = 4_000, 768_000
 MAX_CHANNELS = 64
 BLOCK_SECONDS = 2
 # Far above any real scale (32-bit integers stored as floats), yet safe to square in float32.
 _MAX_SAMPLE = 1e12
+_WIDTHS = {"pcm16": 2, "mulaw": 1}  # bytes in a sample
+# G.711: every bit is inverted, and then a byte is a sign, three of exponent and four of mantissa.
+_CODES = 255 - np.arange(256)
+_MULAW = ((((_CODES & 15) * 8 + 132 << (_CODES >> 4 & 7)) - 132) * (1 - (_CODES >> 7) * 2)).astype(
+    np.int16
+)
 
 
 class Converter:
@@ -43,7 +50,7 @@ class Converter:
             return
         if self._channel is not None:
             block = block[self._channel : self._channel + 1]
-        mono = np.ascontiguousarray(self._mix(self._to_float(block)))
+        mono = np.ascontiguousarray(self._mix(self.to_float(block)))
         if self._resampler is None:
             yield mono[0]
             return
@@ -55,7 +62,7 @@ class Converter:
         if self._resampler is not None:
             yield from (out.to_ndarray()[0] for out in self._resampler.resample(None))
 
-    def _to_float(self, block: Array) -> Array:
+    def to_float(self, block: Array) -> Array:
         if block.dtype.kind == "f":
             sound = np.abs(block) < np.float32(_MAX_SAMPLE)
             if not sound.all():
@@ -105,3 +112,59 @@ class Samples:
 
     def two_sided(self) -> bool:
         return len(self._planes) == 2 and sides.sides_differ(partial(self.read, sides.RATE))
+
+
+class RawSamples:
+    """Mono samples in chunks of any size, to whole seconds at `rate`, so chunks leave no trace."""
+
+    def __init__(self, source_rate: int, encoding: str, rate: int) -> None:
+        if encoding not in _WIDTHS:
+            raise AudioError(unknown("encoding", encoding, _WIDTHS))
+        self._converter = Converter(source_rate, 1, rate, None)
+        self._source_rate, self._encoding = int(source_rate), encoding
+        self._second, self._count = np.empty(self._source_rate, np.float32), 0
+        self._odd = b""  # half of a sample
+
+    @property
+    def seconds(self) -> float:
+        return self._count / self._source_rate
+
+    @property
+    def bytes_wanted(self) -> int:
+        """To complete the next second."""
+        samples = self._source_rate - self._count % self._source_rate
+        return samples * _WIDTHS[self._encoding] - len(self._odd)
+
+    def push(self, chunk: ArrayLike | bytes) -> Iterator[Array]:
+        samples = self._numbers(chunk)
+        while len(samples):
+            at = self._count % self._source_rate
+            part, samples = samples[: self._source_rate - at], samples[self._source_rate - at :]
+            self._second[at : at + len(part)] = self._converter.to_float(part)
+            self._count += len(part)
+            if at + len(part) == self._source_rate:
+                yield np.concatenate(list(self._converter.push(self._second[None].copy())))
+
+    def finish(self) -> Iterator[Array]:
+        yield from self._converter.push(self._second[None, : self._count % self._source_rate])
+        yield from self._converter.finish()
+
+    def _numbers(self, chunk: ArrayLike | bytes) -> Array:
+        if isinstance(chunk, bytes | bytearray | memoryview):
+            if self._encoding == "mulaw":
+                return np.asarray(_MULAW[np.frombuffer(chunk, np.uint8)])
+            data = self._odd + bytes(chunk)
+            self._odd = data[len(data) // 2 * 2 :]
+            return np.frombuffer(data, "<i2", len(data) // 2)
+        samples = np.asarray(chunk)
+        if samples.dtype.kind not in "fiu" or samples.size not in (
+            0,
+            max(samples.shape, default=1),
+        ):
+            raise AudioError(
+                f"a stream takes one channel of real numbers, not {samples.dtype} of shape "
+                f"{samples.shape}: start a stream for each side of a call"
+            )
+        if self._encoding == "mulaw" and samples.dtype == np.uint8:
+            return np.asarray(_MULAW[samples.ravel()])
+        return samples.ravel()

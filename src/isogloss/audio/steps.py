@@ -1,13 +1,16 @@
 """Utterances as one stream of steps: each one's windows, then its end."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
+
+import numpy as np
 
 from isogloss.audio import sides
 from isogloss.audio.decode import AudioFile
 from isogloss.audio.samples import MAX_CHANNELS
+from isogloss.audio.speech import HOPS_PER_SECOND
 from isogloss.audio.windows import Analysis, Window, Windower
 from isogloss.core.arrays import Array
 from isogloss.core.errors import AudioError
@@ -18,6 +21,7 @@ class End(NamedTuple):
     seconds: float = 0.0  # decoded, pauses included
     notes: tuple[str, ...] = ()
     error: str | None = None  # if set, the windows before it are void
+    speaker: str | None = None  # whose turns these were
 
 
 Step = Window | End
@@ -36,8 +40,8 @@ def block_steps(blocks: Iterable[Array], analysis: Analysis) -> Iterator[Step]:
 class Reader:
     """Keeps the last file open, so that consecutive spans of a recording share its decoder."""
 
-    def __init__(self) -> None:
-        self._file = AudioFile("")
+    def __init__(self, file: AudioFile | None = None) -> None:
+        self._file = file or AudioFile("")
 
     def __enter__(self) -> Self:
         return self
@@ -71,8 +75,42 @@ class Reader:
             self._file = AudioFile(path)
         return self._file
 
-    def steps(self, utterance: Utterance, analysis: Analysis) -> Iterator[Step]:
-        self._open(utterance.path)
-        blocks = self._file.read(analysis.rate, utterance.start, utterance.end, utterance.channel)
+    def steps(
+        self,
+        utterance: Utterance,
+        analysis: Analysis,
+        turns: Sequence[tuple[float, float]] | None = None,
+    ) -> Iterator[Step]:
+        """With `turns` (seconds into the file, in order), only those, joined end to end."""
+        file = self._open(utterance.path)
+        if turns is not None:
+            yield from _turn_steps(file, utterance, analysis, turns)
+            return
+        blocks = file.read(analysis.rate, utterance.start, utterance.end, utterance.channel)
         for step in block_steps(blocks, analysis):
-            yield step._replace(notes=tuple(self._file.notes)) if isinstance(step, End) else step
+            yield step._replace(notes=tuple(file.notes)) if isinstance(step, End) else step
+
+
+def _turn_steps(
+    file: AudioFile, utterance: Utterance, analysis: Analysis, turns: Sequence[tuple[float, float]]
+) -> Iterator[Step]:
+    joints, shifts, notes = [], [], []  # where each turn begins once joined, and how far it moved
+
+    def blocks() -> Iterator[Array]:
+        samples = 0
+        for start, end in turns:
+            start, end = max(start, utterance.start), min(end, utterance.end or math.inf)
+            if start < end:
+                joints.append(round(samples / analysis.rate * HOPS_PER_SECOND))
+                shifts.append(round((start - utterance.start) * HOPS_PER_SECOND) - joints[-1])
+                for block in file.read(analysis.rate, start, end, utterance.channel):
+                    samples += len(block)
+                    yield block
+                notes.extend(file.notes)
+
+    for step in block_steps(blocks(), analysis):
+        if isinstance(step, End):
+            yield step._replace(notes=tuple(dict.fromkeys(notes)))
+        else:
+            turn = np.searchsorted(joints, step.positions, "right") - 1
+            yield step._replace(positions=step.positions + np.take(shifts, turn))

@@ -8,7 +8,16 @@ from typing import Annotated
 import typer
 
 import isogloss
-from isogloss.cli import demo, housekeeping, identifying, phones, testing, training
+from isogloss.cli import (
+    demo,
+    housekeeping,
+    identifying,
+    inspecting,
+    phones,
+    serving,
+    testing,
+    training,
+)
 from isogloss.core.errors import IsoglossError
 
 app = typer.Typer(
@@ -25,8 +34,11 @@ for command in (
     identifying.identify,
     testing.evaluate,
     testing.compare,
+    inspecting.audit,
+    inspecting.explain,
     phones.phones,
     training.adapt,
+    serving.serve,
     housekeeping.info,
     housekeeping.options,
     housekeeping.cache,

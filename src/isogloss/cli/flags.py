@@ -95,25 +95,6 @@ def read_corpus(path: Path, flags: Mapping[str, Any], channel: int | None) -> "C
     return load_corpus(path, **given(flags, CorpusOptions)).on_channel(channel)
 
 
-def split_labels(texts: list[str] | None, labels: tuple[str, ...]) -> list[str] | None:
-    """Commas separate labels, except in a label that is given alone."""
-    if not texts:
-        return None
-    return [part for text in texts for part in ([text] if text in labels else text.split(","))]
-
-
-def parse_priors(texts: list[str] | None, labels: tuple[str, ...]) -> dict[str, float]:
-    priors = {}
-    for text in texts or []:
-        for setting in [text] if text.rpartition("=")[0] in labels else text.split(","):
-            label, _, share = setting.rpartition("=")
-            try:
-                priors[label] = float(share)
-            except ValueError:
-                raise OptionError(f"Write a prior as DIALECT=0.7, not {text!r}.") from None
-    return priors
-
-
 def check_output(output: Path, inputs: list[Path | None], rows: Iterable[Utterance]) -> None:
     from isogloss.runtime.files import check_writable
 

@@ -2,19 +2,25 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 import isogloss
 from isogloss.cli import flags as f
+from isogloss.core.errors import OptionError
+from isogloss.core.labels import parse_priors, split_labels
 from isogloss.core.options import CorpusOptions, RunOptions
+from isogloss.core.utterance import parse_channel
 
 
 @f.with_flags(CorpusOptions, RunOptions)
 def identify(
     model: f.ModelPath,
-    inputs: f.Inputs,
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="Audio files, folders or corpora; - for a pipe."),
+    ],
     only: f.Only = None,
     prior: Annotated[
         list[str] | None,
@@ -33,6 +39,27 @@ def identify(
             "two sides clearly hold different speech.",
         ),
     ] = None,
+    timeline: Annotated[
+        bool, typer.Option("--timeline", help="Also tell which dialect is spoken when.")
+    ] = False,
+    timeline_files: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Write timelines as CSV, RTTM, TextGrid and PNG."),
+    ] = None,
+    turns: Annotated[
+        Path | None, typer.Option(metavar="FILE.rttm", help="Answer for each of these speakers.")
+    ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="For a pipe: print results while the audio arrives.")
+    ] = False,
+    error_rate: Annotated[
+        float, typer.Option(help="With --live, how often a committed answer may be wrong.")
+    ] = 0.05,
+    raw: Annotated[
+        Literal["pcm16", "mulaw"] | None,
+        typer.Option(help="The pipe holds bare mono samples, at --sample-rate."),
+    ] = None,
+    sample_rate: Annotated[int | None, typer.Option(metavar="HZ", help="Of --raw samples.")] = None,
     csv: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the results as CSV.")
     ] = None,
@@ -48,31 +75,52 @@ def identify(
     from isogloss.cli.terminal import print_json, progress_bars
     from isogloss.reports import export
     from isogloss.reports.results import ResultTable
+    from isogloss.workflows import pipe
     from isogloss.workflows.identify import load_inputs
 
+    piped = Path(pipe.NAME) in inputs
+    if (piped and len(inputs) > 1) or (not piped and (live or raw)):
+        raise OptionError("A pipe is read alone, and --live and --raw need one: give just -.")
+    if bool(raw) != bool(sample_rate) or (turns and (live or raw)):
+        raise OptionError("--raw and --sample-rate go together, and --turns needs a whole file.")
     loaded = isogloss.load_model(model, encoder)
-    corpus = load_inputs(inputs, **f.given(flags, CorpusOptions))
-    table = ResultTable([utterance.id for utterance in corpus], loaded.labels)
+    corpus = load_inputs(pipe.UTTERANCE if piped else inputs, **f.given(flags, CorpusOptions))
+    table = ResultTable(
+        [utterance.id for utterance in corpus],
+        loaded.labels,
+        bool(turns or timeline or timeline_files),
+    )
+    paths = [utterance.path for utterance in corpus]
     if csv:
-        f.check_output(csv, [model, *inputs], corpus)
-    grids = export.textgrid_paths(textgrids, (u.path for u in corpus)) if textgrids else None
-    failed, done, kept = 0, 0, []
+        f.check_output(csv, [model, turns, *inputs], corpus)
+    grids = export.textgrid_paths(textgrids, paths) if textgrids else None
+    if timeline_files:
+        from isogloss.reports import timelines
+
+        names = export.textgrid_paths(timeline_files, paths, timelines.SUFFIXES)
+    failed, done, kept = 0, 0, list[isogloss.Result]()
     # On a terminal, the results themselves show the progress.
     with progress_bars(not sys.stdout.isatty()) as progress:
-        results = isogloss.identify(
-            loaded,
-            corpus,
-            only=f.split_labels(only, loaded.labels),
-            prior=f.parse_priors(prior, loaded.labels),
-            min_confidence=min_confidence,
-            channel=int(channel) if channel and channel.isdecimal() else channel,  # type: ignore[arg-type]
-            progress=progress,
-            **f.given(flags, RunOptions),
-        )
+        options: dict[str, Any] = f.given(flags, RunOptions) | {
+            "only": split_labels(only, loaded.labels),
+            "prior": parse_priors(prior, loaded.labels),
+            "min_confidence": min_confidence,
+            "channel": parse_channel(channel),
+            "timeline": timeline or bool(timeline_files or (textgrids and turns)),
+        }
+        if live or raw:
+            bare = (raw, sample_rate) if raw and sample_rate else None
+            results = pipe.follow(
+                loaded, sys.stdin.buffer, bare, live, error_rate=error_rate, **options
+            )
+        elif piped:
+            results = pipe.identify_whole(loaded, sys.stdin.buffer, turns=turns, **options)
+        else:
+            results = isogloss.identify(loaded, corpus, turns=turns, progress=progress, **options)
         for done, result in enumerate(results, 1):
             failed += result.status == "error"
-            if csv or grids:
-                kept.append(result)
+            if csv or grids or timeline_files:
+                kept[0 if live else len(kept) :] = [result]
             if as_json:
                 print_json(result.to_dict())
             else:
@@ -81,4 +129,6 @@ def identify(
         export.write_results_csv(csv, kept, loaded.labels)
     if grids:
         export.write_results_textgrids(grids, kept)
+    if timeline_files:
+        timelines.write_timelines(names, kept, loaded.labels)
     raise typer.Exit(2 if failed == done else 1 if failed else 0)

@@ -82,6 +82,9 @@ class TrainOptions(Options):
     band: Literal["auto", "narrow", "wide"] = option(
         "auto", "Analyse at 8 kHz (narrow) or 16 kHz (wide); auto measures the recordings."
     )
+    audit: bool = option(
+        True, "In training, check whether the dialect can be told from the pauses alone."
+    )
     window: int | None = option(
         None,
         "Seconds in a window. By default 10, or 5 or 3 for a corpus of short clips.",
@@ -144,7 +147,7 @@ class CompareOptions(TestOptions, TrainOptions):
 
 
 @dataclasses.dataclass(frozen=True)
-class RunOptions(Options):
+class LocalOptions(Options):
     """Where work runs. A model records none of it."""
 
     jobs: int | None = option(
@@ -152,4 +155,27 @@ class RunOptions(Options):
     )
     device: str = option(
         "cpu", "Where encoders and GMM training run: cpu, or cuda with the torch extra."
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class RunOptions(LocalOptions):
+    scheduler: str | None = option(
+        None, "The address of a Dask scheduler, whose workers do the work. Needs the dask extra."
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class ServerOptions(Options):
+    host: str = option("127.0.0.1", "The address to listen on. Any but loopback needs a token.")
+    port: int = option(8000, "The port; 0 takes any that is free.", ge=0, le=65535)
+    max_megabytes: float = option(200, "The largest upload.", gt=0)
+    max_minutes: float = option(180, "The longest recording or stream.", gt=0, le=2880)
+    idle_seconds: float = option(30, "How long a client may stall.", gt=0)
+    max_queue: int = option(64, "Uploads in hand at a time; more are refused with 503.", ge=1)
+    max_streams: int | None = option(
+        None,
+        "Live streams at a time; more are refused with 503. By default 8 for each job.",
+        ge=1,
+        le=4096,
     )

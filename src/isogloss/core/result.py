@@ -8,6 +8,21 @@ MIN_SPEECH_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
+class Segment:
+    start: float  # seconds into the file
+    end: float
+    dialect: str | None  # None where a whole recording would be unknown or uncertain
+    probabilities: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Commitment:
+    dialect: str
+    seconds: float  # into the stream
+    speech_seconds: float
+
+
+@dataclass(frozen=True)
 class Result:
     """`dialect` is set only when `status` is "ok", `probabilities` whenever speech was scored."""
 
@@ -21,10 +36,17 @@ class Result:
     start: float | None = None  # seconds, if the utterance is a span of its file
     end: float | None = None
     channel: int | None = None
+    speaker: str | None = None  # if turns were given
     message: str | None = None  # why the status is "error"
     notes: tuple[str, ...] = ()  # what was wrong with a file that could still be read
+    timeline: tuple[Segment, ...] | None = None
+    shares: dict[str, float] | None = None  # of the speech, by the timeline
+    # For live audio: the first answer that was sure enough, and whether the audio has ended.
+    committed: Commitment | None = None
+    final: bool | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON fields. Those after `dialect` appear only when they hold something."""
         always = ("id", "path", "status", "dialect")
-        return {k: v for k, v in asdict(self).items() if k in always or v not in (None, ())}
+        values = asdict(self) | {"notes": self.notes or None}
+        return {k: v for k, v in values.items() if k in always or v is not None}

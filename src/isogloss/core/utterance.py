@@ -1,6 +1,6 @@
 """The description of one stretch of speech. It holds no samples."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from isogloss.core.errors import OptionError
 from isogloss.core.stream import Stream
@@ -12,6 +12,12 @@ Channel = int | Literal["each", "mix"] | None
 def check_channel(channel: object) -> None:
     if channel not in (None, "each", "mix") and not (isinstance(channel, int) and channel >= 0):
         raise OptionError(f"A channel is a number from 0, each or mix, not {channel!r}.")
+
+
+def parse_channel(text: str | None) -> Channel:
+    channel = int(text) if text and text.isdecimal() else text
+    check_channel(channel)
+    return cast(Channel, channel)
 
 
 class Utterance(NamedTuple):

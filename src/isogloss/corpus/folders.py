@@ -9,6 +9,7 @@ from pathlib import Path
 from isogloss.core.errors import CorpusError, listing
 from isogloss.core.labels import label_key
 from isogloss.core.options import CorpusOptions
+from isogloss.core.stream import STREAM_NAME
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import delimited, excel, json_lines
 from isogloss.corpus.ids import file_ids
@@ -70,5 +71,7 @@ def audio_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[
         path = folder / entry.name
         if entry.is_dir():
             yield from audio_files(path, above | {real})
-        elif path.suffix.lower() not in _COMPANIONS:
+        elif path.suffix.lower() not in _COMPANIONS and not STREAM_NAME.fullmatch(
+            path.suffix[1:].lower()
+        ):
             yield path

@@ -22,9 +22,7 @@ def recognises(path: Path) -> bool:
     if not path.is_dir():
         return split_name(path)[1] is not None and path.stem.lower() not in ("words", "phones")
     # Beside audio, such files are annotations.
-    return any(map(_files, _folders(path))) and all(
-        split_name(file)[1] or file.name == _SPEAKERS for file in audio_files(path)
-    )
+    return any(map(_files, _folders(path))) and all(not file.suffix for file in audio_files(path))
 
 
 def _files(folder: Path) -> list[Path]:

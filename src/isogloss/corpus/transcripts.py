@@ -102,7 +102,7 @@ def _ctm(lines: Iterator[list[str]], name: str) -> Iterator[Transcript]:
         if fields[4] in ("<ALT_BEGIN>", "<ALT>", "<ALT_END>"):
             alternative = fields[4] == "<ALT>"
         elif not alternative:
-            start, duration = (_seconds(text) for text in fields[2:4])
+            start, duration = (parse_seconds(text) for text in fields[2:4])
             own = found[fields[0]].setdefault(fields[1], [])
             own.append((start, round(start + duration, 6), fields[4]))
     for file, sides in found.items():
@@ -112,7 +112,7 @@ def _ctm(lines: Iterator[list[str]], name: str) -> Iterator[Transcript]:
             yield Transcript(file, stream, place if len(sides) > 1 else None)
 
 
-def _seconds(text: str) -> float:
+def parse_seconds(text: str) -> float:
     with suppress(ValueError):
         if (value := cells.seconds(text, decimal_comma=True)) is not None:
             return value

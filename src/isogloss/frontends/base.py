@@ -33,7 +33,7 @@ class FrontEnd(ABC):
 
     @abstractmethod
     def extract(self, window: Window) -> Arrays:
-        """At least "frames" (one or more, dims) or "tokens", and a "profile" (values,) of the whole window.
+        """ "frames" (one or more, dims) or "tokens", and a "profile" (values,) of the window.
 
         A profile far from those seen in training marks a sound as unknown. Any other array with
         a varying number of rows must be named in `PER_FRAME`.

@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from isogloss.audio.windows import Window
 from isogloss.core.arrays import Array
 from isogloss.core.errors import ModelError
 from isogloss.core.extras import require_extra
 from isogloss.core.options import Options, option
 from isogloss.frontends.encoder.checkpoint import Checkpoint, find_checkpoint, mismatch, reading
-from isogloss.frontends.recogniser import Recogniser
+from isogloss.frontends.recogniser import Recogniser, runs
 
 
 @dataclass(frozen=True)
@@ -57,12 +55,6 @@ class Ctc(Recogniser):
         units, hops = runs(best, self.frame_hops(window, len(best)))
         spoken = units != network.model.config.pad_token_id
         return units[spoken], hops[spoken]
-
-
-def runs(best: Array, hops: Array) -> tuple[Array, Array]:
-    """Repeats merged: each run's value, and its first hop and the hop after its last."""
-    starts = np.flatnonzero(np.diff(best, prepend=-1))
-    return best[starts], np.column_stack([hops[starts, 0], hops[np.r_[starts[1:], 0] - 1, 1]])
 
 
 @lru_cache(maxsize=2)

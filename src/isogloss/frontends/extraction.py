@@ -90,7 +90,7 @@ class Entry(NamedTuple):
 
     @classmethod
     def holding(cls, features: Arrays, seconds: float) -> "Entry":
-        return cls("", np.array([seconds]), np.array([_rows(features)]), features)
+        return cls("", np.array([seconds]), np.array([row_count(features)]), features)
 
     def read(self, cache: Cache) -> Iterator[Arrays]:
         if self.held is not None:
@@ -98,7 +98,7 @@ class Entry(NamedTuple):
         return (record for record in cache.read(self.key) if "summary" not in record)
 
 
-def _rows(features: Arrays) -> int:
+def row_count(features: Arrays) -> int:
     return len(features["frames" if "frames" in features else "tokens"])
 
 
@@ -278,7 +278,7 @@ def _store(
             spans.append([int(hop) / HOPS_PER_SECOND for hop in item.window.positions[[0, -1]]])
             speech.append(item.window.speech_seconds)
             for append, counts, features in zip(writers, frames, item.features, strict=True):
-                counts.append(_rows(features))
+                counts.append(row_count(features))
                 append(features)
         if item.error:
             raise AudioError(item.error)

@@ -45,6 +45,13 @@ class Given(FrontEnd):
             return " ".join(WORD_EDGE.join(["", *words, ""]))
         return text
 
+    def times(self, utterance: Utterance) -> Sequence[tuple[float, float]] | None:
+        stream = utterance.stream(self.options.tokens)
+        return stream.times if stream and not self.options.chars else None
+
+    def spelt(self, tokens: Sequence[str]) -> str:
+        return "".join(tokens).replace(WORD_EDGE, " ") if self.options.chars else " ".join(tokens)
+
     def read(self, utterance: Utterance) -> Arrays:
         return {"tokens": token_keys(self.text(utterance))}
 

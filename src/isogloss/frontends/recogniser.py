@@ -52,6 +52,12 @@ class Recogniser(FrontEnd):
             yield from timed([self.units[unit] for unit in units], hops, window.positions)
 
 
+def runs(best: Array, hops: Array) -> tuple[Array, Array]:
+    """Repeats merged: each run's value, and its first hop and the hop after its last."""
+    starts = np.flatnonzero(np.diff(best, prepend=-1))
+    return best[starts], np.column_stack([hops[starts, 0], hops[np.r_[starts[1:], 0] - 1, 1]])
+
+
 def timed(names: Sequence[str], hops: Array, positions: Array) -> Iterator[Interval]:
     """From hops in a window, whose pauses were shortened, to seconds in its recording."""
     for name, (first, after) in zip(names, hops.reshape(-1, 2).tolist(), strict=True):

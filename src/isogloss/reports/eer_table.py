@@ -13,7 +13,7 @@ OVERLAP = "N-grams that both keep, %"
 def varied_option(comparison: Comparison) -> str | None:
     """The number that a grid varies, if there is one."""
     choices = comparison.choices
-    for key in choices[0].values:
+    for key in choices[0].values if choices else ():
         values = [choice.values.get(key) for choice in choices]
         if all(type(value) in (int, float) for value in values) and len(set(values)) > 1:
             return key

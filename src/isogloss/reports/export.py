@@ -32,6 +32,7 @@ def write_results_csv(path: Path, results: Sequence[Result], labels: Sequence[st
         "start",
         "end",
         "channel",
+        *["speaker"] * any(result.speaker for result in results),
         "status",
         "dialect",
         "seconds",
@@ -85,11 +86,13 @@ def textgrid(tiers: Mapping[str, Sequence[Interval]]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def textgrid_paths(folder: Path, recordings: Iterable[str]) -> dict[str, Path]:
+def textgrid_paths(
+    folder: Path, recordings: Iterable[str], suffixes: Sequence[str] = ()
+) -> dict[str, Path]:
     """Where each recording's answers go. A linguist's own annotations are never overwritten."""
     paths, taken = {}, set()
     for recording in dict.fromkeys(recordings):
-        stem = name = Path(recording).stem
+        stem = name = "stdin" if recording == "-" else Path(recording).stem
         copies = 1
         while name.casefold() in taken:
             copies += 1
@@ -98,9 +101,10 @@ def textgrid_paths(folder: Path, recordings: Iterable[str]) -> dict[str, Path]:
         paths[recording] = folder / f"{name}.TextGrid"
     if len(paths) == 1 and folder.suffix.lower() == ".textgrid":
         paths, folder = dict.fromkeys(paths, folder), folder.parent
-    if existing := [str(path) for path in paths.values() if path.exists()]:
+    files = (p.with_suffix(x) for p in paths.values() for x in suffixes or [p.suffix])
+    if existing := [str(path) for path in files if path.exists()]:
         raise IsoglossError(
-            f"These TextGrids exist already. Choose another folder.{listing(existing, 5)}"
+            f"These files exist already. Choose another folder.{listing(existing, 5)}"
         )
     folder.mkdir(parents=True, exist_ok=True)
     return paths
@@ -113,10 +117,16 @@ def write_results_textgrids(paths: Mapping[str, Path], results: Iterable[Result]
         if result.path and result.seconds:
             start, tiers = result.start or 0.0, grids[result.path]
             end = min(result.end or float("inf"), round(start + result.seconds, 6))
-            answer = Interval(start, end, result.dialect or f"({result.status})")
-            free_tier(tiers, "dialect", result.channel, start).append(answer)
+            answers = [Interval(start, end, result.dialect or f"({result.status})")]
+            if result.timeline:
+                answers = [Interval(x.start, x.end, x.dialect or "(none)") for x in result.timeline]
+            elif result.speaker:
+                continue  # only a timeline knows when they spoke
+            name = f"dialect of {result.speaker}" if result.speaker else "dialect"
+            free_tier(tiers, name, result.channel, answers[0].start).extend(answers)
     for recording, tiers in grids.items():
-        write_textgrid(paths[recording], tiers)
+        if tiers:
+            write_textgrid(paths[recording], tiers)
 
 
 def free_tier(

@@ -1,68 +1,58 @@
-"""Plots, as PNG, SVG or PDF by the file's extension."""
+"""Plots of a comparison."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from isogloss.core.errors import OptionError
+from isogloss.reports.drawing import colour, legend, save, shown
 from isogloss.reports.eer_table import OVERLAP, eer_table, varied_option
-from isogloss.runtime.files import atomic_write, check_writable
 from isogloss.workflows.compare import Comparison
 from isogloss.workflows.figures import Estimate
 
-_FORMATS = (".png", ".svg", ".pdf")
-_STYLE = {
-    "text.parse_math": False,  # a label with dollar signs is still a label
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "svg.hashsalt": "isogloss",
-}
 _ACCURACY = "Balanced accuracy, % (95% interval over speakers)"
-
-
-def check_plot_path(path: Path) -> None:
-    if path.suffix.lower() not in _FORMATS:
-        raise OptionError(f"A plot's name must end in {', '.join(_FORMATS)}: {path}")
-    check_writable(path)
+Curves = dict[str, dict[float, Estimate]]
 
 
 def plot_comparison(comparison: Comparison, path: Path) -> None:
+    save(partial(draw_comparison, comparison), path, (7, 4.4))
+
+
+def draw_comparison(comparison: Comparison, axes: Axes) -> None:
     """Curves over the numeric option that a grid varies, or else a mark for each system."""
-    check_plot_path(path)
-    with rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(7, 4.2), layout="constrained")
-        axes = figure.subplots()
-        axes.grid(alpha=0.25)
-        option = varied_option(comparison)
-        if comparison.raw_eers:
-            _equal_errors(axes, comparison, option)
-        elif option:
-            _curves(axes, comparison, option)
-        else:
-            _marks(axes, comparison)
-        with atomic_write(path) as file:
-            figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
+    option = varied_option(comparison)
+    if comparison.raw_eers:
+        _equal_errors(axes, comparison, option)
+    elif option:
+        curves: Curves = {}
+        for choice in comparison.choices:
+            estimate = comparison.figures[choice.title].metrics["balanced_accuracy"]
+            curves.setdefault(choice.without(option).title, {})[choice.values[option]] = estimate
+        _curves(axes, curves, option)
+    else:
+        _marks(axes, comparison)
+
+
+def draw_learning_curve(comparison: Comparison, axes: Axes) -> None:
+    sizes = sorted({size for points in comparison.learning_curve.values() for size in points})
+    _curves(axes, comparison.learning_curve, "Training speakers in each dialect, at most")  # type: ignore[arg-type]
+    axes.set_xscale("log")
+    axes.set_xticks(sizes, map(str, sizes))
+    axes.minorticks_off()
 
 
 def _percent(estimate: Estimate) -> tuple[float, ...]:
     return tuple(100 * (x or 0) for x in (estimate.value, estimate.low, estimate.high))
 
 
-def _curves(axes: Axes, comparison: Comparison, option: str) -> None:
-    curves: dict[str, list[tuple[float, ...]]] = {}
-    for choice in comparison.choices:
-        estimate = comparison.figures[choice.title].metrics["balanced_accuracy"]
-        point = (choice.values[option], *_percent(estimate))
-        curves.setdefault(choice.without(option).title, []).append(point)
-    for name, points in curves.items():
-        x, value, low, high = zip(*sorted(points), strict=True)
-        (curve,) = axes.plot(x, value, marker="o", markersize=4, label=name)
-        axes.fill_between(x, low, high, color=curve.get_color(), alpha=0.13, linewidth=0)
-    axes.set(xlabel=option, ylabel=_ACCURACY)
-    axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1))
+def _curves(axes: Axes, curves: Curves, across: str) -> None:
+    for i, points in enumerate(curves.values()):
+        x, value, low, high = zip(*((x, *_percent(points[x])) for x in sorted(points)), strict=True)
+        axes.plot(x, value, marker="o", markersize=4, color=colour(i))
+        axes.fill_between(x, low, high, color=colour(i), alpha=0.13, linewidth=0)
+    axes.set(xlabel=across, ylabel=_ACCURACY)
+    legend(axes, curves)
 
 
 def _equal_errors(axes: Axes, comparison: Comparison, option: str | None) -> None:
@@ -70,21 +60,25 @@ def _equal_errors(axes: Axes, comparison: Comparison, option: str | None) -> Non
     (_, *columns), *rows = eer_table(comparison)
     names = [row[0] for row in rows]
     values = np.array([[cell.replace("n/a", "nan") for cell in row[1:]] for row in rows], float)
-    if option:
-        x = np.array(names, float)
-        axes.set(xlabel=option, xscale="log" if 0 < 30 * x.min() < x.max() else "linear")
-        for name, y in zip(columns, values.T, strict=True):
-            if name == OVERLAP:
-                axes.twinx().set(ylabel=f"{name} (dashed)")
-                axes.figure.axes[-1].plot(x, y, "--", color="grey")
-            else:
-                axes.plot(x, y, marker="o", markersize=4, label=name)
-    else:
-        for name, y in zip(names, values, strict=True):
-            axes.plot(columns, y, marker="o", markersize=4, label=name)
-        axes.tick_params("x", labelrotation=20)
     axes.set(ylabel="EER, %")
-    axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+    if not option:
+        axes.plot(list(map(shown, columns)), values.T, marker="o", markersize=4)
+        axes.tick_params("x", labelrotation=25)
+        legend(axes, names)
+        return
+    x = np.array(names, float)
+    axes.set(xlabel=option, xscale="log" if 0 < 30 * x.min() < x.max() else "linear")
+    if axes.get_xscale() == "log":
+        axes.set_xticks(x, names)
+        axes.minorticks_off()
+    for name, y in zip(columns, values.T, strict=True):
+        if name == OVERLAP:
+            twin = axes.twinx()
+            twin.set(ylabel=f"{name} (dashed)")
+            twin.plot(x, y, "--", color="grey")
+        else:
+            axes.plot(x, y, marker="o", markersize=4)
+    legend(axes, (name for name in columns if name != OVERLAP))
 
 
 def _marks(axes: Axes, comparison: Comparison) -> None:
@@ -92,5 +86,5 @@ def _marks(axes: Axes, comparison: Comparison) -> None:
         value, low, high = _percent(figures.metrics["balanced_accuracy"])
         axes.plot([low, high], [row, row], color="C0")
         axes.plot(value, row, "o", color="C0")
-    axes.set_yticks(range(len(comparison.figures)), list(comparison.figures))
+    axes.set_yticks(range(len(comparison.figures)), map(shown, comparison.figures))
     axes.set(xlabel=_ACCURACY, ylim=(len(comparison.figures) - 0.5, -0.5))

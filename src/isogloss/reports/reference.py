@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from isogloss.core.errors import OptionError, unknown
-from isogloss.core.options import CompareOptions, CorpusOptions, Options, RunOptions
+from isogloss.core.options import CompareOptions, CorpusOptions, Options, RunOptions, ServerOptions
 from isogloss.frontends import FRONT_ENDS
 from isogloss.systems import BUNDLES, SYSTEMS
 from isogloss.systems.spec import DEFAULT_FRAMES, DEFAULT_UNIT_FRAMES, spelt
@@ -14,8 +14,8 @@ _INTRODUCTION = f"""\
 `isogloss options` prints this page, and `isogloss options NAME` one section of it.
 
 A system is given as `--system name:key=value,key=value`. Besides its own options it takes
-those of its front end. `frames=` chooses `mfcc` or `encoder`: by default `{DEFAULT_FRAMES}`, and for
-learned units `{DEFAULT_UNIT_FRAMES}`. `tokens=` chooses among the others."""
+those of its front end. `frames=` chooses `mfcc` or `encoder`: by default `{DEFAULT_FRAMES}`,
+and for learned units `{DEFAULT_UNIT_FRAMES}`. `tokens=` chooses among the others."""
 
 
 def _table(record: type[Options]) -> str:
@@ -41,6 +41,7 @@ def _sections() -> Iterator[tuple[str, ...]]:
     text = "Flags, or keywords of `load_corpus`."
     yield "corpus", "## Reading a corpus", text, _table(CorpusOptions)
     yield "running", "## Where work runs", "Flags, or keywords in Python.", _table(RunOptions)
+    yield "server", "## The server", "Flags of `isogloss serve`.", _table(ServerOptions)
 
 
 def reference(name: str | None = None) -> str:

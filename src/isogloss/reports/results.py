@@ -1,33 +1,64 @@
 """Identification results as a table that can be printed while they arrive."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from isogloss.core.result import Result
 from isogloss.reports.text import line, width
 
 _HEADER = ("Id", "Answer", "Speech, s", "Probabilities")
 _SHOWN = 3
+_SPAN = "  0:00:00 to 0:00:00"
+
+
+def track_name(result: Result) -> str:
+    """Which part of its recording a result is about."""
+    channel = "" if result.channel is None else f"channel {result.channel}"
+    return ", ".join(filter(None, [channel, result.speaker]))
 
 
 class ResultTable:
-    def __init__(self, ids: Sequence[str], labels: Sequence[str]) -> None:
-        self._widths = [
-            width([_HEADER[0], *ids]) + len(":0"),
-            width(["(no_speech)", *labels]),
-            9,
-            0,
-        ]
+    def __init__(self, ids: Sequence[str], labels: Sequence[str], wide: bool = False) -> None:
+        """`wide` leaves room for speakers and timelines."""
+        names = width([_HEADER[0], *ids]) + len(":SPEAKER_00" if wide else ":0")
+        self._widths = [max(names, len(_SPAN) * wide), width(["(no_speech)", *labels]), 9, 0]
 
     def header(self) -> str:
-        return line(_HEADER, self._widths, "<<><")
+        return self._line(*_HEADER)
 
     def row(self, result: Result) -> str:
-        top = list((result.probabilities or {}).items())[:_SHOWN]
-        detail = result.message or ", ".join(f"{label} {p:.2f}" for label, p in top)
-        cells = (
-            result.id if result.channel is None else f"{result.id}:{result.channel}",
-            result.dialect or f"({result.status})",
-            "" if result.speech_seconds is None else f"{result.speech_seconds:.1f}",
-            "  ".join(filter(None, [detail, *(f"[{note}]" for note in result.notes)])),
-        )
+        notes = [f"[{note}]" for note in result.notes]
+        if result.committed:
+            notes.append(
+                f"[committed to {result.committed.dialect} at {result.committed.seconds:g} s]"
+            )
+        lines = [
+            self._line(
+                ":".join(
+                    str(x) for x in (result.id, result.channel, result.speaker) if x is not None
+                ),
+                result.dialect or f"({result.status})",
+                "" if result.speech_seconds is None else f"{result.speech_seconds:.1f}",
+                "  ".join(
+                    filter(None, [result.message or _top(result.probabilities or {}), *notes])
+                ),
+            )
+        ]
+        if result.timeline and result.final is not False:
+            for x in result.timeline:
+                span = f"  {_clock(x.start)} to {_clock(x.end)}"
+                lines.append(self._line(span, x.dialect or "(none)", "", _top(x.probabilities)))
+            shares = (f"{label} {x:.0%}" for label, x in (result.shares or {}).items() if x)
+            lines.append(self._line("  share of speech", "", "", ", ".join(shares)))
+        return "\n".join(lines)
+
+    def _line(self, *cells: str) -> str:
         return line(cells, self._widths, "<<><")
+
+
+def _top(probabilities: Mapping[str, float]) -> str:
+    return ", ".join(f"{label} {p:.2f}" for label, p in list(probabilities.items())[:_SHOWN])
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"

@@ -1,16 +1,21 @@
-"""What `train`, `evaluate`, `compare` and `info` print."""
+"""What `train`, `evaluate`, `compare`, `audit` and `info` print."""
 
 import math
+import textwrap
+from functools import partial
 
+from isogloss.core.errors import listing
 from isogloss.core.text import printable
+from isogloss.frontends.given import CHARACTERS_PER_SECOND
 from isogloss.reports.eer_table import eer_table
 from isogloss.reports.text import count, number, table, with_interval
 from isogloss.systems.spec import Spec
+from isogloss.workflows.audit import Audit
 from isogloss.workflows.compare import Comparison
 from isogloss.workflows.evaluate import Evaluation
-from isogloss.workflows.figures import Figures
+from isogloss.workflows.figures import DurationBand, Figures
 from isogloss.workflows.model import Model
-from isogloss.workflows.record import AdaptationRecord
+from isogloss.workflows.record import AdaptationRecord, Check
 
 # Each metric's heading, and whether it is shown as a percentage.
 METRIC_NAMES = {
@@ -29,7 +34,7 @@ def _paragraphs(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
-def _size(figures: Figures) -> str:
+def size_of(figures: Figures) -> str:
     return f"{count(figures.recordings, 'recording')} of {count(figures.speakers, 'speaker')}"
 
 
@@ -71,16 +76,35 @@ def model_summary(model: Model, detailed: bool = False) -> str:
     if not model.options.calibrate:
         notes.append("Not calibrated: its probabilities only rank the dialects.")
     estimate = held_out and (
-        f"On held-out training speakers ({_size(held_out)}; 95% intervals):\n"
+        f"On held-out training speakers ({size_of(held_out)}; 95% intervals):\n"
         + _metrics(held_out, list(METRIC_NAMES) if detailed else ["balanced_accuracy", "cllr"])
     )
     return _paragraphs(
         table(rows),
         "\n".join([heard] * model.needs.audio + systems),
         estimate or "",
+        _check("channel", record.channel) if record.channel else "",
         "\n".join(notes),
         *map(adaptation_summary, record.adaptations),
     )
+
+
+def _check(name: str, check: Check) -> str:
+    verdict = check.verdict if check.verdict in ("clear", "untestable") else check.verdict.upper()
+    wrap = partial(textwrap.wrap, width=96, break_on_hyphens=False)
+    lines = [
+        *wrap(printable(check.finding)),
+        *listing(map(printable, check.items), 5).splitlines()[1:],
+        *wrap(printable(check.remedy and f"Remedy: {check.remedy}")),
+    ]
+    return "\n    ".join([f"{name.replace('_', ' ').capitalize()}: {verdict}", *lines])
+
+
+def audit_summary(audit: Audit) -> str:
+    checks = audit.checks
+    failed = [name for name, check in checks.items() if check.verdict in ("confounded", "problem")]
+    verdict = f"Needs attention: {', '.join(failed)}." if failed else "No check found a fault."
+    return _paragraphs("\n".join(map(_check, checks, checks.values())), verdict.replace("_", " "))
 
 
 def _system(model: Model, index: int, detailed: bool) -> str:
@@ -126,27 +150,44 @@ def evaluation_summary(evaluation: Evaluation) -> str:
             confusion.append([label, *row, with_interval(figures.recall[label])])
     durations: list[list[object]] = [["Speech", "Recordings", "Balanced accuracy, %", "Cllr, bits"]]
     for band in figures.by_duration:
-        name = (
-            f"{band.shortest:g} to {band.longest:g} s"
-            if band.longest
-            else f"over {band.shortest:g} s"
-        )
         estimates = with_interval(band.balanced_accuracy), with_interval(band.cllr, False)
-        durations.append([name, band.recordings, *estimates])
-    outsiders = [
-        f"{printable(label)} is not a candidate, and is left out above. Of its "
-        f"{count(each.recordings, 'recording')}, {number(each.refused)}% were called unknown."
-        for label, each in evaluation.outsiders.items()
-    ]
-    skipped = len(evaluation.skipped)
+        durations.append([band_name(band), band.recordings, *estimates])
     return _paragraphs(
-        f"{_size(figures)}, with 95% intervals over speakers:\n"
+        f"{size_of(figures)}, with 95% intervals over speakers:\n"
         + _metrics(figures, list(METRIC_NAMES)),
         table(confusion),
-        table(durations),
-        "\n".join(outsiders),
-        f"{count(skipped, 'row')} could not be scored." if skipped else "",
+        table(durations) if figures.by_duration else "",
+        "\n".join(map(printable, notices(evaluation))),
     )
+
+
+def band_name(band: DurationBand) -> str:
+    return (
+        f"{band.shortest:g} to {band.longest:g} s" if band.longest else f"over {band.shortest:g} s"
+    )
+
+
+def notices(outcome: Evaluation | Comparison) -> list[str]:
+    """What a reader must know to take the figures rightly."""
+    found = [f"{count(len(outcome.skipped), 'row')} could not be used."] * bool(outcome.skipped)
+    if not all(u.speaker for u in outcome.utterances):
+        found.append("Without speaker ids, each recording counts as a speaker.")
+    if not any(u.path for u in outcome.utterances):
+        found.append(
+            f"There is no audio: {CHARACTERS_PER_SECOND} characters of tokens count as a second."
+        )
+    if isinstance(outcome, Evaluation):
+        found += [
+            f"{label} is not a candidate, and is left out. Of its "
+            f"{count(each.recordings, 'recording')}, {number(each.refused)}% were called unknown."
+            for label, each in outcome.outsiders.items()
+        ]
+        if outcome.channel and outcome.channel.verdict == "confounded":
+            found.append(
+                "In training, the pauses alone gave the dialect away. If this test was recorded in "
+                "the same way, its figures may be too good."
+            )
+    return found
 
 
 def comparison_summary(comparison: Comparison) -> str:
@@ -170,14 +211,23 @@ def comparison_summary(comparison: Comparison) -> str:
         ]
         for d in comparison.differences
     ]
+    sizes = list(next(iter(comparison.learning_curve.values()), ()))
+    curve: list[list[object]] = [["Balanced accuracy by training speakers a dialect", *sizes]]
+    curve += [
+        [t, *(number(x.value) for x in own.values())]
+        for t, own in comparison.learning_curve.items()
+    ]
     first = next(iter(comparison.figures.values()))
     if comparison.raw_eers:
-        heading = f"EER, %, of each dialect's raw score: {_size(first)}, on {comparison.protocol}."
+        heading = (
+            f"EER, %, of each dialect's raw score: {size_of(first)}, on {comparison.protocol}."
+        )
         return _paragraphs(heading, table(eer_table(comparison)))
     return _paragraphs(
-        f"{_size(first)}, on {comparison.protocol}, with 95% intervals over speakers:",
+        f"{size_of(first)}, on {comparison.protocol}, with 95% intervals over speakers:",
         table(rows, "><>>>><"),
         "Beaten by: the systems whose lead in balanced accuracy exceeds speaker noise."
         * bool(pairs),
         table(pairs, "<><") if 0 < len(pairs) <= _MOST_PAIRS else "",
+        table(curve) if comparison.learning_curve else "",
     )

@@ -97,25 +97,32 @@ def _end_mark(key: str) -> int:
 
 
 @contextmanager
-def open_cache() -> Iterator[Cache]:
-    """Take a lease: until it ends, no run evicts an entry used since it began."""
+def scratch_folder() -> Iterator[Path]:
+    """A run's own folder, and its lease: no run evicts an entry used since it began."""
     from filelock import FileLock
 
-    limit = limit_bytes()
     scratch = cache_folder("runs") / uuid.uuid4().hex
     _oldest_lease()  # frees what killed runs left behind
-    finished = False
     try:
         with FileLock(scratch.with_suffix(".lock")):
             scratch.mkdir()
             (scratch / "began").touch()
-            yield Cache(cache_folder("features"), scratch)
-            finished = True
+            yield scratch
     finally:
-        began = _began(scratch)
         _remove_run(scratch)
-        # An interrupted run keeps what it used, whatever the limit, so that the next can continue.
-        evict(limit, unused_since=float("inf") if finished else began)
+
+
+@contextmanager
+def open_cache() -> Iterator[Cache]:
+    limit, keep_since = limit_bytes(), float("inf")
+    try:
+        with scratch_folder() as scratch:
+            # An interrupted run keeps what it used, whatever the limit, for the next to continue.
+            keep_since = _began(scratch)
+            yield Cache(cache_folder("features"), scratch)
+            keep_since = float("inf")
+    finally:
+        evict(limit, unused_since=keep_since)
 
 
 def entries() -> list[tuple[float, int, Path]]:

@@ -5,17 +5,23 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from isogloss.core.errors import OptionError
 from isogloss.core.options import RunOptions
 from isogloss.core.progress import Progress, no_progress
+from isogloss.runtime.cache import scratch_folder
 from isogloss.runtime.devices import CPU, check_device
+from isogloss.runtime.remote import dask_executor, packed
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_RECOUNT = 100  # shards between looks at the size of a cluster
 
 
 def usable_cores() -> int:
@@ -30,6 +36,9 @@ class Workers:
     executor: Executor | None = None
     progress: Progress = no_progress
     device: str = CPU
+    scheduler: str | None = None
+    _scratch: Path | None = None  # once started, if the executor's workers are other processes
+    _threads: Callable[[], int] | None = None  # of a cluster, which may grow
 
     @classmethod
     def of(
@@ -38,23 +47,36 @@ class Workers:
         """From a caller's keywords: these two, and the fields of `RunOptions`."""
         settings = RunOptions.parse(options)
         check_device(settings.device)
-        return cls(settings.jobs, executor, progress, settings.device)
+        if executor and settings.scheduler:
+            raise OptionError("Give an executor or a scheduler, not both.")
+        return cls(settings.jobs, executor, progress, settings.device, settings.scheduler)
 
     @property
     def count(self) -> int:
-        return self.jobs or usable_cores()
+        return self.jobs or (self._threads and self._threads()) or usable_cores()
+
+    @property
+    def remote(self) -> bool:
+        return self._scratch is not None
 
     @contextmanager
-    def started(self) -> Iterator[Self]:
-        """The same, with threads that last for the whole block, and BLAS held to one of its own."""
+    def started(self, threads: bool = False) -> Iterator[Self]:
+        """The same, with threads that last for the whole block, and BLAS held to one of its own.
+
+        A single job runs on the caller's thread, unless `threads`.
+        """
         with one_blas_thread(), ExitStack() as stack:
-            if self.executor is None and self.count > 1:
-                threads = ThreadPoolExecutor(self.count)
+            started, executor = self, self.executor
+            if self.scheduler and executor is None:
+                executor, size = stack.enter_context(dask_executor(self.scheduler))
+                started = replace(self, _threads=size)
+            elif executor is None and (threads or self.count > 1):
+                executor = ThreadPoolExecutor(self.count)
                 # Not waiting lets an interrupt through while a long recording is in hand.
-                stack.callback(threads.shutdown, wait=False, cancel_futures=True)
-                yield replace(self, executor=threads)
-            else:
-                yield self
+                stack.callback(executor.shutdown, wait=False, cancel_futures=True)
+            if executor and not isinstance(executor, ThreadPoolExecutor):
+                started = replace(started, _scratch=stack.enter_context(scratch_folder()))
+            yield replace(started, executor=executor)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Results in the order of `items`, with only a few shards in flight at a time."""
@@ -62,16 +84,19 @@ class Workers:
             yield from (_run(function, item) for item in items)
             return
         pending: deque[Future[R]] = deque()
-        try:
-            for item in items:
-                pending.append(self.executor.submit(_run, function, item))
-                if len(pending) >= 3 * self.count:
+        with packed(function, self._scratch) if self._scratch else nullcontext(function) as sent:
+            try:
+                for number, item in enumerate(items):
+                    if number % _RECOUNT == 0:
+                        most = 3 * self.count
+                    pending.append(self.executor.submit(_run, sent, item))
+                    while len(pending) >= most:
+                        yield pending.popleft().result()
+                while pending:
                     yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            for future in pending:
-                future.cancel()
+            finally:
+                for future in pending:
+                    future.cancel()
 
     def stage(self, name: str, function: Callable[[T], R], items: list[T]) -> Iterator[R]:
         """`map`, with progress reported under `name`."""

@@ -35,9 +35,11 @@ class Calibration:
         fused = self.weights @ scores + self.offsets
         return np.asarray(fused - fused.mean(axis=-1, keepdims=True))
 
+    def gain(self, seconds: Array) -> Array:
+        return _gain(seconds, self.half_life, self.longest)
+
     def __call__(self, scores: Array, seconds: Array, trust: Array | float = 1.0) -> Array:
-        gain = _gain(seconds, self.half_life, self.longest) * trust
-        return np.asarray(self.fuse(scores) * gain[:, None])
+        return np.asarray(self.fuse(scores) * (self.gain(seconds) * trust)[:, None])
 
 
 def _gain(seconds: Array, half_life: float, longest: float) -> Array:
@@ -102,3 +104,14 @@ def fit_calibration(
     x = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     weights = x[:systems] / spread
     return Calibration(weights, x[systems:-1] - weights @ mean, float(np.exp(x[-1])), longest)
+
+
+def held_out_calibration(
+    scores: Array, seconds: Array, truth: Array, speakers: Array, trust: Array, folds: Array
+) -> Array:
+    """Log-likelihoods (rows, labels), each from a calibration that did not see its fold."""
+    likelihoods = np.empty((len(scores), scores.shape[2]))
+    for own in (folds == fold for fold in np.unique(folds)):
+        calibration = fit_calibration(*(x[~own] for x in (scores, seconds, truth, speakers, trust)))
+        likelihoods[own] = calibration(scores[own], seconds[own], trust[own])
+    return likelihoods

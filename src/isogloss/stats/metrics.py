@@ -80,8 +80,8 @@ def cavg(scores: Array, truth: Array, weights: Array) -> Array:
     return np.asarray((1 - hits + false_alarms).mean(axis=1) / 2)
 
 
-def equal_error_rate(values: Array, target: Array, weights: Array) -> Array:
-    """Where the miss and false-alarm rates cross, on straight lines between ROC points."""
+def error_rates(values: Array, target: Array, weights: Array) -> tuple[Array, Array]:
+    """Misses and false alarms, each (replicates, thresholds), as the threshold rises."""
     order = np.argsort(values)
     last_of_ties = np.append(np.diff(values[order]) > 0, True)
 
@@ -90,8 +90,14 @@ def equal_error_rate(values: Array, target: Array, weights: Array) -> Array:
         return np.pad(counts / counts[:, -1:], ((0, 0), (1, 0)))
 
     with np.errstate(invalid="ignore"):
-        misses = rejected(target)
-        gap = misses - (1 - rejected(~target))
+        return rejected(target), 1 - rejected(~target)
+
+
+def equal_error_rate(values: Array, target: Array, weights: Array) -> Array:
+    """Where the miss and false-alarm rates cross, on straight lines between ROC points."""
+    misses, false_alarms = error_rates(values, target, weights)
+    gap = misses - false_alarms
+    with np.errstate(invalid="ignore"):
         after = np.maximum((gap >= 0).argmax(axis=1), 1)
         rows = np.arange(len(weights))
         share = gap[rows, after] / (gap[rows, after] - gap[rows, after - 1])
@@ -114,6 +120,17 @@ def ece(scores: Array, truth: Array, weights: Array) -> Array:
     bins = np.ceil(confidence * _CALIBRATION_BINS)[:, None] == np.arange(1, _CALIBRATION_BINS + 1)
     gaps = (confidence - (scores.argmax(axis=1) == truth))[:, None] * bins
     return np.asarray(np.abs(weights @ gaps).sum(axis=1) / weights.sum(axis=1))
+
+
+def separations(scores: Array, truth: Array, weights: Array) -> Array:
+    """For each two labels that occur: the d' of the difference between their two scores."""
+    labels = np.unique(truth)
+    margins = [scores[truth == k][:, [k]] - scores[truth == k][:, labels] for k in labels]
+    shares = [weights[truth == k] / weights[truth == k].sum() for k in labels]
+    means = np.array([w @ x for w, x in zip(shares, margins, strict=True)])
+    variances = np.array([w @ x**2 for w, x in zip(shares, margins, strict=True)]) - means**2
+    spread = np.sqrt(np.maximum(variances + variances.T, 0) / 2 + 1e-4 * (means**2).mean() + 1e-12)
+    return np.asarray(np.maximum(means + means.T, 0) / spread)
 
 
 METRICS: dict[str, Metric] = {

@@ -174,9 +174,9 @@ def vocabulary_of(blocks: Iterable[Bags], most: int = MAX_NGRAMS) -> Array:
 
     def merge() -> None:
         nonlocal known, strings
-        keys, counts = np.unique(np.concatenate([known, *waiting]), return_counts=True)
+        keys, repeats = np.unique(np.concatenate([known, *waiting]), return_counts=True)
         waiting.clear()
-        counts = counts.astype(np.float32)
+        counts = repeats.astype(np.float32)
         counts[find(keys, known)] += strings - 1
         if len(keys) > most:
             kept = np.sort(np.argsort(-counts, kind="stable")[:most])

@@ -99,6 +99,16 @@ def _backward(likelihoods: Array, entry: float) -> tuple[Array, Array]:
 
 
 @kernel
+def _slot(table: Array, keys: Array, units: Array, key: np.uint64, unit: int) -> int:
+    """Where the item is in a hash table, or where it belongs."""
+    mask = len(table) - 1
+    slot = (np.int64(key >> np.uint64(3)) + 40503 * unit) & mask
+    while table[slot] >= 0 and (keys[table[slot]] != key or units[table[slot]] != unit):
+        slot = (slot + 1) & mask
+    return int(slot)
+
+
+@kernel
 def _flow(
     stay: Array, enter: Array, tokens: Array, roles: Array, order: int, least: float, size: int
 ) -> tuple[Array, Array, bool]:
@@ -128,11 +138,8 @@ def _flow(
                     if not silent and not branch and length == order:
                         continue
                     key = history if silent else extend(EMPTY if branch else history, tokens[unit])
-                    slot = (np.int64(key >> np.uint64(3)) + 40503 * unit) & (2 * size - 1)
-                    while (item := table[slot]) >= 0 and (
-                        keys[item] != key or unit_of[item] != unit
-                    ):
-                        slot = (slot + 1) & (2 * size - 1)
+                    slot = _slot(table, keys, unit_of, key, int(unit))
+                    item = table[slot]
                     if item < 0:
                         if items == size:
                             return keys, counts, True

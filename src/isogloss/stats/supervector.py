@@ -20,6 +20,25 @@ def supervector(
     posteriors: Array, values: Array, means: Array, scale: Array, relevance: float
 ) -> Array:
     """How far MAP adaptation moves each mean, scaled, joined and brought to unit length."""
+    vector, length, _ = _offsets(posteriors, values, means, scale, relevance)
+    return np.asarray(vector / length)
+
+
+def _offsets(
+    posteriors: Array, values: Array, means: Array, scale: Array, relevance: float
+) -> tuple[Array, float, Array]:
     counts = posteriors.sum(axis=1, keepdims=True)
-    vector = ((posteriors @ values - counts * means) * scale / (counts + relevance)).ravel()
-    return np.asarray(vector / max(float(np.linalg.norm(vector)), 1e-12))
+    factors = scale / (counts + relevance)
+    vector = ((posteriors @ values - counts * means) * factors).ravel()
+    return vector, max(float(np.linalg.norm(vector)), 1e-12), factors
+
+
+def frame_scores(
+    posteriors: Array, values: Array, means: Array, scale: Array, relevance: float, weights: Array
+) -> Array:
+    """(frames, labels), which add up to `weights` (labels, dims) times the supervector."""
+    _, length, factors = _offsets(posteriors, values, means, scale, relevance)
+    directions = weights.reshape(-1, *means.shape) * (factors / length)
+    along = (directions.reshape(-1, means.shape[1]) @ values.T).reshape(-1, *posteriors.shape)
+    along -= (directions * means).sum(axis=2, keepdims=True)
+    return np.asarray(np.einsum("lmt,mt->tl", along, posteriors))

@@ -13,9 +13,10 @@ from isogloss.core.arrays import Array, Arrays
 from isogloss.core.options import option
 from isogloss.runtime.devices import CPU, place
 from isogloss.runtime.table import Table
+from isogloss.stats import kld
 from isogloss.stats.gmm import Gmm, Statistics
 from isogloss.systems import background
-from isogloss.systems.base import SWEPT, Scorer, System
+from isogloss.systems.base import SWEPT, Attribution, Attributor, Scorer, System
 from isogloss.systems.data import TrainingData
 
 _GENDERS = ("female", "male")
@@ -153,21 +154,57 @@ class GmmSystem(System):
         return [np.isin(data.genders, [gender, ""]) for gender in _GENDERS]
 
     def scorer(self, parameters: Arrays) -> Scorer:
-        counts = parameters[EVALUATED].tolist()
-        arrays = [
-            parameters[name][:, :, : max(counts)] for name in ("weights", "means", "variances")
-        ]
-        models = [list(map(Gmm, *group)) for group in zip(*arrays, strict=True)]
-        known = self.options.gender == "known" and len(models) == len(_GENDERS)
+        counts, models = parameters[EVALUATED].tolist(), _models(parameters)
 
         def score(features: Arrays, gender: str | None) -> Array:
             frames = background.project(parameters, features)
-            groups = [models[_GENDERS.index(gender)]] if known and gender in _GENDERS else models
             totals = [
-                [gmm.log_likelihoods(frames, counts).sum(axis=1, dtype=np.float64) for gmm in group]
-                for group in groups
+                [
+                    gmm.log_likelihoods(frames, counts).sum(axis=1, dtype=np.float64)
+                    for gmm in models[g]
+                ]
+                for g in self._groups(len(models), gender)
             ]
-            mixed = np.logaddexp.reduce(totals, axis=0) - np.log(len(groups))
+            mixed = np.logaddexp.reduce(totals, axis=0) - np.log(len(totals))
             return np.asarray(mixed.T / len(frames))
 
         return score
+
+    def _groups(self, count: int, gender: str | None) -> Sequence[int]:
+        known = self.options.gender == "known" and count == len(_GENDERS) and gender in _GENDERS
+        return [_GENDERS.index(gender)] if known else range(count)
+
+    def attributor(self, parameters: Arrays) -> Attributor:
+        """By each label's likelier gender. The second gender's mixtures follow the first's."""
+        models = _models(parameters)
+        size = len(models[0][0].weights)
+
+        def attribute(features: Arrays, gender: str | None) -> Attribution:
+            frames = background.project(parameters, features)
+            parts, best = [], []
+            for own in zip(*models, strict=True):
+                logs = {
+                    g: own[g].log_likelihoods(frames)[0] for g in self._groups(len(own), gender)
+                }
+                g = max(logs, key=lambda g: logs[g].sum())
+                parts.append(logs[g] / len(frames))
+                best.append(g * size + own[g].posteriors(frames).argmax(axis=0))
+            return Attribution(np.column_stack(parts), np.column_stack(best), size * len(models))
+
+        return attribute
+
+    def divergences(self, parameters: Arrays) -> Array:
+        """The mean over the other dialects of the divergence from their nearest mixture."""
+
+        def apart(own: Gmm, group: list[Gmm]) -> Array:
+            others = (kld.divergences(own, gmm, weighted=False) for gmm in group if gmm is not own)
+            return np.asarray(np.mean([matrix.min(axis=1) for matrix in others], axis=0))
+
+        return np.hstack([[apart(gmm, group) for gmm in group] for group in _models(parameters)])
+
+
+def _models(parameters: Arrays) -> list[list[Gmm]]:
+    """By gender and label, with the mixtures that are evaluated."""
+    count = max(parameters[EVALUATED].tolist())
+    arrays = [parameters[name][:, :, :count] for name in ("weights", "means", "variances")]
+    return [list(map(Gmm, *group)) for group in zip(*arrays, strict=True)]

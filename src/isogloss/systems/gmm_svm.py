@@ -8,8 +8,9 @@ from isogloss.core.arrays import Array, Arrays
 from isogloss.core.errors import OptionError
 from isogloss.core.options import option
 from isogloss.stats.gmm import Gmm
-from isogloss.stats.supervector import fit_supervector, supervector
+from isogloss.stats.supervector import fit_supervector, frame_scores, supervector
 from isogloss.systems import background
+from isogloss.systems.base import SWEPT, Attribution, Attributor
 from isogloss.systems.data import RowsOf, TrainingData
 from isogloss.systems.linear import LinearOptions, LinearSystem
 
@@ -56,14 +57,33 @@ class GmmSvm(LinearSystem):
         return parameters | background.gmm_arrays(gmm) | {"centres": centres, "scale": scale}
 
     def embedder(self, parameters: Arrays) -> RowsOf:
-        gmm = Gmm(parameters["weights"], parameters["means"], parameters["variances"])
-        return partial(_embed, self.options, parameters, gmm)
+        return partial(_embed, self.options, parameters, _background(parameters))
+
+    def attributor(self, parameters: Arrays) -> Attributor:
+        gmm, weights = _background(parameters), parameters[SWEPT + "coefficients"][0]
+
+        def attribute(features: Arrays, gender: str | None) -> Attribution:
+            aligned = _align(self.options, parameters, gmm, features)
+            best = aligned[0].argmax(axis=0)[:, None]
+            return Attribution(frame_scores(*aligned, weights), best, len(gmm.weights))
+
+        return attribute
 
 
-def _embed(options: GmmSvmOptions, parameters: Arrays, gmm: Gmm, features: Arrays) -> Array:
+def _background(parameters: Arrays) -> Gmm:
+    return Gmm(parameters["weights"], parameters["means"], parameters["variances"])
+
+
+def _align(
+    options: GmmSvmOptions, parameters: Arrays, gmm: Gmm, features: Arrays
+) -> tuple[Array, Array, Array, Array, float]:
+    """The arguments of `supervector`."""
     frames = values = background.project(parameters, features)
     if options.measure != "frames":
         values = background.project(parameters, features, options.measure)
     posteriors = gmm.posteriors(frames[:, : gmm.means.shape[1]])
-    centres, scale = parameters["centres"], parameters["scale"]
-    return supervector(posteriors, values, centres, scale, options.relevance)[None]
+    return posteriors, values, parameters["centres"], parameters["scale"], options.relevance
+
+
+def _embed(options: GmmSvmOptions, parameters: Arrays, gmm: Gmm, features: Arrays) -> Array:
+    return supervector(*_align(options, parameters, gmm, features))[None]

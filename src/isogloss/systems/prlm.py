@@ -61,6 +61,9 @@ class Prlm(TokenSystem):
 
         return score
 
+    def token_scores(self, parameters: Arrays, tokens: Array) -> Array:
+        return np.asarray(self.log_probabilities(parameters, tokens)[0] / max(1, len(tokens)))
+
     def log_probabilities(self, parameters: Arrays, tokens: Array) -> Array:
         """(swept values, tokens, labels). A token that no dialect had gets 0 from them all.
 

@@ -12,7 +12,7 @@ from isogloss.core.arrays import Array, Arrays
 from isogloss.core.options import option
 from isogloss.runtime.spool import spool
 from isogloss.stats.calibration import balanced_weights
-from isogloss.stats.ngrams import find
+from isogloss.stats.ngrams import count_ngrams, find, ngram_keys
 from isogloss.stats.squashing import Preprocessing, fit_supervectors, supervectors
 from isogloss.stats.svm import SparseRows, fit_svms
 from isogloss.systems.base import SWEPT, Scorer
@@ -96,3 +96,19 @@ class Prsvm(TokenSystem):
             return np.asarray(sparse + rows.mix[0] @ shared + intercepts)
 
         return score
+
+    def token_scores(self, parameters: Arrays, tokens: Array) -> Array:
+        """Each n-gram's term is shared among its occurrences, and then among their tokens."""
+        keys, order = parameters["keys"].astype(np.uint64, copy=False), self.options.order
+        bags = count_ngrams([tokens], order)
+        bags = bags.at(find(keys, bags.keys))
+        values = supervectors(self.options, parameters, bags).values / bags.counts
+        terms = parameters[SWEPT + "coefficients"][0][bags.keys] * values[:, None]
+        ranked = np.argsort(keys[bags.keys])
+        places = find(keys[bags.keys[ranked]], ngram_keys(tokens, order).ravel())
+        ending = np.pad(terms[ranked], ((0, 1), (0, 0)))[places.reshape(-1, order)]
+        scores = np.zeros((len(tokens), terms.shape[1]))
+        for back in range(min(order, len(tokens))):
+            shares = ending[back:, back:] / np.arange(back + 1, order + 1)[:, None]
+            scores[: len(tokens) - back] += shares.sum(axis=1)
+        return scores

@@ -11,13 +11,15 @@ from isogloss.core.errors import OptionError, unknown
 from isogloss.core.options import Options
 from isogloss.frontends import FRONT_ENDS
 from isogloss.frontends.base import FrontEnd
+from isogloss.frontends.but import ButOptions
 from isogloss.frontends.but.folder import is_folder
 from isogloss.systems import BUNDLES, SYSTEMS
 from isogloss.systems.base import System, SystemOptions
 from isogloss.systems.tokens import UNITS
 
 DEFAULT_FRAMES, DEFAULT_UNIT_FRAMES = "mfcc", "encoder"
-_UNIT_ORDER = 2  # there are far more kinds of unit than of phone
+# There are far more kinds of unit than of phone, and soft counts hold many paths' n-grams.
+_UNIT_ORDER, _SOFT_ORDER, _PHONE_ORDER = 2, 3, 4
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,11 @@ class Spec:
         frames, valid = _front_end_name(name, values), _keys(name, values)
         for key in values:
             if key not in valid:
-                raise OptionError(f"{name} on {frames}: {unknown('option', key, valid)}")
+                raise OptionError(
+                    f"{name} on {frames} {FRONT_ENDS[frames].gives}: {unknown('option', key, valid)}"
+                )
         if SYSTEMS[name].reads == "tokens":
-            values = _token_defaults(frames, values)
+            values = _token_defaults(name, frames, values)
         own, front = SYSTEMS[name].options_type, FRONT_ENDS[frames].options_type
         options = own.parse({k: v for k, v in values.items() if k in own.describe()})
         if frames == "given" and options.augment:
@@ -171,9 +175,11 @@ def _source_of(values: Mapping[str, Any]) -> str:
     return "ctc"
 
 
-def _token_defaults(frames: str, values: Mapping[str, Any]) -> dict[str, Any]:
+def _token_defaults(name: str, frames: str, values: Mapping[str, Any]) -> dict[str, Any]:
     if FRONT_ENDS[frames].gives == "tokens":
-        return dict(values)
+        soft = frames == "but" and name != "prlm"
+        soft = soft and ButOptions.parse({"soft": values.get("soft", True)}).soft
+        return {"order": _SOFT_ORDER if soft else _PHONE_ORDER, **values, "soft": soft}
     if values.get("tokens", UNITS) != UNITS:
         raise OptionError(f"frames={frames} is for tokens=units, not tokens={values['tokens']}.")
     return {"order": _UNIT_ORDER, **values}

@@ -1,8 +1,9 @@
 """What the systems that read tokens share: where the tokens come from, and learned units."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -11,9 +12,8 @@ import numpy as np
 from isogloss.core.arrays import Array, Arrays
 from isogloss.core.errors import CorpusError
 from isogloss.core.options import option
-from isogloss.frontends.ctc import runs
-from isogloss.frontends.extraction import Entry
-from isogloss.frontends.recogniser import counted
+from isogloss.frontends.extraction import Entry, row_count
+from isogloss.frontends.recogniser import counted, runs
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.spool import Spool, stash
 from isogloss.stats.gmm import Gmm
@@ -27,7 +27,7 @@ from isogloss.stats.ngrams import (
     vocabulary_of,
 )
 from isogloss.systems import background
-from isogloss.systems.base import System, SystemOptions
+from isogloss.systems.base import Attribution, Attributor, System, SystemOptions
 from isogloss.systems.data import TrainingData, window_shards
 
 UNITS = "units"
@@ -46,7 +46,7 @@ class TokenOptions(SystemOptions):
         3, "The longest n-grams. The default depends on the tokens.", ge=1, le=MAX_ORDER
     )
     units: int = option(
-        256, "How many units to learn; fewer if the corpus is small.", ge=2, le=4096
+        1024, "How many units to learn; fewer if the corpus is small.", ge=2, le=4096
     )
 
 
@@ -61,6 +61,16 @@ def fit_units(data: TrainingData, count: int) -> Arrays:
     return projection | {f"unit_{k}": v for k, v in background.gmm_arrays(gmm).items()}
 
 
+@cache
+def unit_keys(count: int) -> Array:
+    return token_keys(" ".join(unit_names(count)))
+
+
+def single_rows(count: int) -> Array:
+    """(count, 2): each row's number, and the next."""
+    return np.arange(count)[:, None] + np.arange(2)
+
+
 class Tokeniser:
     """From a window's features to its tokens, through learned units if there are any."""
 
@@ -69,7 +79,6 @@ class Tokeniser:
         if "unit_means" in parameters:
             self._gmm = Gmm(*(parameters[f"unit_{k}"] for k in ("weights", "means", "variances")))
             self.names = unit_names(len(self._gmm.weights))
-            self._keys = token_keys(" ".join(self.names))
 
     def units(self, features: Arrays, hops: Array) -> tuple[Array, Array]:
         """The learned units, and their hops, from each frame's."""
@@ -77,18 +86,17 @@ class Tokeniser:
         frames = background.project(self._parameters, features)
         return runs(self._gmm.posteriors(frames).argmax(axis=0), hops)
 
-    def located(self, features: Arrays, hops: Array) -> tuple[Array, Array]:
-        """The keys of the tokens that are counted, and their rows of `hops`."""
+    def located(self, features: Arrays) -> tuple[Array, Array]:
+        """The keys of the tokens that count, and (tokens, 2) the rows of each in `features`."""
         if self._gmm is None:
             tokens = features["tokens"].astype(np.uint64, copy=False)
             kept = counted(tokens)
-            return tokens[kept], hops[kept]
-        units, hops = self.units(features, hops)
-        return self._keys[units], hops
+            return tokens[kept], single_rows(len(tokens))[kept]
+        units, rows = self.units(features, single_rows(len(features["frames"])))
+        return unit_keys(len(self.names))[units], rows
 
     def __call__(self, features: Arrays) -> Array:
-        rows = len(features["tokens" if self._gmm is None else "frames"])
-        return self.located(features, np.empty((rows, 2), np.int8))[0]
+        return self.located(features)[0]
 
     def bags(self, order: int, windows: Iterable[Arrays]) -> Bags:
         strings, soft = [], []
@@ -113,6 +121,22 @@ class TokenSystem(System):
     reads = "tokens"
     options_type: ClassVar[type[TokenOptions]]
     options: TokenOptions
+
+    @abstractmethod
+    def token_scores(self, parameters: Arrays, tokens: Array) -> Array:
+        """(tokens, labels): what each adds to a string's score."""
+
+    def attributor(self, parameters: Arrays) -> Attributor:
+        tokeniser = Tokeniser(parameters)
+
+        def attribute(features: Arrays, gender: str | None) -> Attribution:
+            tokens, rows = tokeniser.located(features)
+            scores = self.token_scores(parameters, tokens)
+            parts = np.zeros((row_count(features), scores.shape[1]))
+            parts[rows.sum(axis=1) // 2] = scores
+            return Attribution(parts)
+
+        return attribute
 
     def fit_tokeniser(self, data: TrainingData) -> Arrays:
         return fit_units(data, self.options.units) if "frames" in data.first_window() else {}

@@ -20,6 +20,11 @@ def as_corpus(corpus: CorpusLike) -> Corpus:
     return corpus if isinstance(corpus, Corpus) else Corpus(corpus)
 
 
+def several(value: Any) -> list[Any]:
+    """One name or path, several, or None."""
+    return [value] if isinstance(value, str | os.PathLike) else list(value or [])
+
+
 def take_workers(keywords: dict[str, Any]) -> Workers:
     """Remove `jobs`, `executor` and the like from a workflow's keywords."""
     return Workers.of(
@@ -29,5 +34,5 @@ def take_workers(keywords: dict[str, Any]) -> Workers:
 
 @contextmanager
 def running(workers: Workers) -> Iterator[tuple[Cache, Workers]]:
-    with open_cache() as cache, workers.started() as started:
+    with workers.started() as started, open_cache() as cache:
         yield cache, started

@@ -1,5 +1,6 @@
 """Testing a model on speakers that it has not heard."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from itertools import compress
@@ -7,16 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from isogloss.core.errors import CorpusError
+from isogloss.core.errors import CorpusError, OptionError, listing
 from isogloss.core.labels import label_key
 from isogloss.core.options import TestOptions
 from isogloss.core.scores import Scores
+from isogloss.core.utterance import Utterance
 from isogloss.workflows.arguments import CorpusLike, as_corpus, running, take_workers
 from isogloss.workflows.decision import Decision
 from isogloss.workflows.figures import Figures, Trials, measure
 from isogloss.workflows.material import NO_LABELS, Skipped, report, usable_clips
 from isogloss.workflows.model import Model
+from isogloss.workflows.record import Check
+from isogloss.workflows.score_files import ScoresLike, read_scores, scored_rows
 from isogloss.workflows.testset import extract_tests, make_trials
+
+log = logging.getLogger("isogloss")
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,8 @@ class Evaluation:
     skipped: tuple[Skipped, ...]
     scores: Scores  # of every scored recording
     trials: Trials  # those of the candidates' dialects, with the truth
+    utterances: tuple[Utterance, ...]  # of the trials
+    channel: Check | None  # what training found in its own corpus
 
     def __getattr__(self, name: str) -> float | None:
         if "figures" not in vars(self) or name not in self.figures.metrics:
@@ -51,43 +59,70 @@ class Evaluation:
 
 
 def evaluate(
-    model: Model, corpus: CorpusLike, *, only: Iterable[str] | None = None, **options: Any
+    model: Model | ScoresLike,
+    corpus: CorpusLike,
+    *,
+    only: Iterable[str] | None = None,
+    **options: Any,
 ) -> Evaluation:
     """Refuses a corpus that shares speakers or recordings with the model's training.
 
+    Instead of a model, it takes another system's scores or their file, and uses them as they are.
     `options` are the fields of `TestOptions` and of `Workers`.
     """
     workers = take_workers(options)
-    settings = TestOptions.parse(options)
+    settings, corpus = TestOptions.parse(options), as_corpus(corpus)
+    if not corpus.labels:
+        raise CorpusError(NO_LABELS)
+    if not isinstance(model, Model | Scores):
+        model = read_scores(model, corpus.labels)
     decision = Decision.make(model.labels, only)
-    corpus = as_corpus(corpus)
     keys = require_common_labels(corpus.labels, decision.labels)
-    with running(workers) as (cache, workers):
-        clips, skipped = usable_clips(list(corpus), workers, model.needs)
-        model.provenance.refuse_overlap(clips, settings.speakers_differ)
-        listener = model.listener(workers.device)
-        tests, lost = extract_tests(
-            clips, settings.cut, listener.front_ends, model.analysis, cache, workers
-        )
-        report(tests, skipped + lost, len(corpus))
-        likelihoods, refused = model.judge(listener.weigh(tests, cache, workers))
-        likelihoods = likelihoods[:, decision.columns]
-        dialects = np.array([test.clip.utterance.dialect for test in tests])
-        inside = np.array([label_key(dialect) in keys for dialect in dialects])
-        require_common_labels(np.unique(dialects).tolist(), decision.labels)
-        known = list(compress(tests, inside))
-        trials = make_trials(
-            known, decision.labels, likelihoods[inside], refused[inside], settings.per_speaker
-        )
-        figures = measure(trials, decision.labels)
+    if isinstance(model, Scores):
+        if settings.cut:
+            raise OptionError("Scores from a file cannot be cut into pieces.")
+        utterances, skipped = scored_rows([u for u in corpus if u.dialect], {"the file": model})
+        if skipped:
+            log.warning(f"Left out {len(skipped)} rows:{listing(map(str, skipped))}")
+        likelihoods = model.aligned([u.id for u in utterances], model.labels)
+        seconds, refused = np.zeros(len(utterances)), np.zeros(len(utterances), bool)
+    else:
+        with running(workers) as (cache, workers):
+            clips, skipped = usable_clips(list(corpus), workers, model.needs)
+            model.provenance.refuse_overlap(clips, settings.speakers_differ)
+            listener = model.listener(workers.device)
+            tests, lost = extract_tests(
+                clips, settings.cut, listener.front_ends, model.analysis, cache, workers
+            )
+            skipped += lost
+            report(tests, skipped, len(corpus))
+            evidence = listener.weigh(tests, cache, workers)
+        utterances, seconds = [test.clip.utterance for test in tests], evidence.seconds
+        likelihoods, refused = model.judge(evidence)
+
+    likelihoods = likelihoods[:, decision.columns]
+    dialects = np.array([utterance.dialect for utterance in utterances])
+    inside = np.array([label_key(dialect) in keys for dialect in dialects])
+    require_common_labels(np.unique(dialects).tolist(), decision.labels)
+    known = tuple(compress(utterances, inside))
+    trials = make_trials(
+        known,
+        seconds[inside].tolist(),
+        decision.labels,
+        likelihoods[inside],
+        refused[inside],
+        settings.per_speaker,
+    )
     outsiders = {
         str(label): Outsiders(
             int((dialects == label).sum()), float(refused[dialects == label].mean())
         )
         for label in np.unique(dialects[~inside])
     }
-    scores = Scores(tuple(test.clip.utterance.id for test in tests), decision.labels, likelihoods)
-    return Evaluation(figures, outsiders, tuple(skipped + lost), scores, trials)
+    scores = Scores(tuple(utterance.id for utterance in utterances), decision.labels, likelihoods)
+    channel = model.record.channel if isinstance(model, Model) else None
+    figures = measure(trials, decision.labels)
+    return Evaluation(figures, outsiders, tuple(skipped), scores, trials, known, channel)
 
 
 def require_common_labels(tested: Iterable[str], candidates: Iterable[str]) -> set[str]:

@@ -87,7 +87,7 @@ def summarise(replicates: Array) -> Estimate:
 def measure(trials: Trials, labels: tuple[str, ...]) -> Figures:
     band = np.digitize(trials.seconds, _DURATION_EDGES)
     bands = []
-    for i in np.unique(band):
+    for i in np.unique(band[trials.seconds > 0]):
         own = trials.select(band == i)
         bands.append(
             DurationBand(

@@ -7,15 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isogloss.core.arrays import Array
+from isogloss.core.arrays import Array, Arrays
 from isogloss.core.errors import CorpusError
 from isogloss.core.options import TrainOptions
 from isogloss.corpus.corpus import deal_folds
 from isogloss.frontends.base import PER_FRAME, FrontEnd
+from isogloss.frontends.extraction import Extracted
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.workers import Workers
 from isogloss.stats import metrics
-from isogloss.stats.calibration import Calibration, balanced_weights, fit_calibration
+from isogloss.stats.calibration import (
+    Calibration,
+    balanced_weights,
+    fit_calibration,
+    held_out_calibration,
+)
 from isogloss.stats.novelty import fit_gate, trust
 from isogloss.systems.base import System, choose
 from isogloss.systems.data import TrainingData
@@ -48,12 +54,13 @@ class HeldOut:
         estimate: bool = True,
     ) -> None:
         """Without `estimate`, folds are fitted only if something is learned from them."""
-        self._material, self._options = material, options
+        self._material, self._options, self._estimate = material, options, estimate
         self._cache, self._workers = cache, workers
         self._all_folds = speaker_folds(material, options.folds, options.seed)
         # Recordings and their excerpts are scored. Degraded copies are only trained on.
         scored = material.column("copy") == 0
         self._scored, self._folds = material.subset(scored), self._all_folds[scored]
+        self._tested: dict[int, tuple[Arrays, Array]] = {}
         self._distances: dict[tuple[object, ...], Fitted] = {}
 
         # Specs that differ only in the swept option share one fit.
@@ -68,7 +75,7 @@ class HeldOut:
             self._fitted |= {spec: self._choose(spec, fitted, values) for spec in members}
 
     def model(self, specs: Sequence[Spec]) -> tuple[Model, Trials]:
-        """The fusion of `specs`, and how it does on held-out recordings."""
+        """The fusion of `specs`, and with `estimate` how it does on held-out recordings."""
         rows, specs = self._scored, list(dict.fromkeys(specs))
         chosen = [self._fitted[spec] for spec in specs]
         distance = self._distance(chosen)
@@ -80,20 +87,18 @@ class HeldOut:
         novelty = evidence.novelty(gate)
         trusted = trust(novelty)
 
-        def calibrate(on: Array) -> Calibration:
-            if not self._options.calibrate:
-                return Calibration.identity(len(chosen), len(rows.labels))
+        if self._options.calibrate:
             columns = (scores, rows.seconds, rows.truth, rows.speakers, trusted)
-            return fit_calibration(*(column[on] for column in columns))
-
-        # For the estimate, the calibration too must not have seen the speakers that it judges.
-        likelihoods = np.empty((len(scores), len(rows.labels)))
-        for own in (self._folds == fold for fold in np.unique(self._folds)):
-            likelihoods[own] = calibrate(~own)(scores[own], rows.seconds[own], trusted[own])
+            calibration = fit_calibration(*columns)
+            # For the estimate, the calibration too must not have seen the speakers that it judges.
+            likelihoods = held_out_calibration(*columns, self._folds) if self._estimate else None
+        else:
+            calibration, likelihoods = Calibration.identity(len(chosen), len(rows.labels)), None
+        if likelihoods is None:
+            likelihoods = calibration(scores, rows.seconds, trusted)
         refused, equal = novelty > gate.threshold, np.ones(len(scores))
         trials = Trials(likelihoods, rows.truth, rows.speakers, rows.seconds, refused, equal)
 
-        calibration = calibrate(np.ones(len(scores), bool))
         whole = rows.subset(rows.whole)
         model = Model(
             rows.labels,
@@ -109,8 +114,19 @@ class HeldOut:
         )
         return model, trials.select(rows.whole)
 
+    def weigh(self, model: Model, tests: Sequence[Extracted]) -> Evidence:
+        """For one of its models. `tests` must always be the same: each part scores them once."""
+        for part in (*model.parts, model.distance):
+            if id(part.parameters) not in self._tested:
+                scored = part.score_clips(tests, self._cache, self._workers)[:, 0]
+                self._tested[id(part.parameters)] = part.parameters, scored
+        *scores, distances = (
+            self._tested[id(p.parameters)][1] for p in (*model.parts, model.distance)
+        )
+        return Evidence.of_clips(np.stack(scores, axis=1), distances[:, 0], tests)
+
     def selection_overlap(self, spec: Spec) -> float | None:
-        """The share of its most frequent n-grams that selection by salience, if fitted, kept too."""
+        """The share of its n-grams that its twin, which selects by salience, kept too."""
         if spec.values().get("select") != "frequency":
             return None
         twin = self._fitted.get(Spec.parse(spec.name, spec.values() | {"select": "salience"}))

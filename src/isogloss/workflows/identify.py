@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from isogloss.audio.steps import End, Reader, Step
+from isogloss.core.errors import CorpusError, OptionError, listing
 from isogloss.core.result import Result
 from isogloss.core.utterance import Channel, Utterance, check_channel
 from isogloss.corpus import Corpus, find_format, load_corpus
 from isogloss.corpus.ids import file_ids
+from isogloss.corpus.rttm import Spans, read_rttm
 from isogloss.frontends.batches import batch_size
 from isogloss.frontends.extraction import shards_by_file
 from isogloss.runtime.workers import Workers
@@ -49,36 +51,60 @@ def identify(
     prior: Mapping[str, float] | None = None,
     min_confidence: float = 0.0,
     channel: Channel = None,
+    timeline: bool = False,
+    turns: str | os.PathLike[str] | None = None,
     **run: Any,
 ) -> Iterator[Result]:
-    """A result for each recording, or each side of a call, in input order.
+    """A result for each recording, side of a call, or speaker in the RTTM `turns`, in input order.
 
     A bad file gets the status "error". `run` are the fields of `Workers`.
     """
     decision = Decision.make(model.labels, only, prior, min_confidence)
-    check_channel(channel)
     utterances = list(load_inputs(inputs))
     model.needs.check(utterances)
     workers = Workers.of(**run)
-    return _Job(model.listener(workers.device), decision, channel).run(utterances, workers)
+    speakers = {} if turns is None else match_turns(Path(turns), utterances)
+    return Job(model.listener(workers.device), decision, channel, timeline, speakers).run(
+        utterances, workers
+    )
+
+
+def match_turns(path: Path, utterances: list[Utterance]) -> dict[str, dict[str, Spans]]:
+    """By utterance id. An RTTM names a recording by its id or its file, and cannot hold spaces."""
+    turns, found = read_rttm(path), {}
+    for u in utterances:
+        names = ("_".join(name.split()) for name in (u.id, Path(u.path).stem, Path(u.path).name))
+        found[u.id] = next((turns[name] for name in names if name in turns), {})
+    if len(turns) == len(utterances) == 1 and utterances[0].path == "-":
+        return {utterances[0].id: next(iter(turns.values()))}
+    if not any(found.values()):
+        raise CorpusError(f"{path} has no turns for {utterances[0].id}. It has:{listing(turns, 5)}")
+    return found
 
 
 @dataclass(frozen=True)
-class _Job:
+class Job:
     listener: Listener
     decision: Decision
-    channel: Channel
+    channel: Channel = None
+    timeline: bool = False
+    turns: Mapping[str, Mapping[str, Spans]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_channel(self.channel)
+        if (self.timeline or self.turns) and not self.listener.model.needs.audio:
+            raise OptionError("A timeline or speaker turns need a model that listens to audio.")
 
     def run(self, utterances: list[Utterance], workers: Workers) -> Iterator[Result]:
         count = len(utterances)
         with workers.started() as workers, workers.progress("Identifying", count) as advance:
-            if count < _FILES_PER_JOB * workers.count:
+            if count < _FILES_PER_JOB * workers.count and not workers.remote:
                 # Too few to share out evenly: they are decoded here, and their windows shared out.
-                results = self._listen(utterances, workers)
+                results = self.listen(utterances, workers, Reader())
             else:
                 most = max(_MOST_FILES_PER_SHARD, batch_size(self.listener.front_ends) // 2)
-                size = min(most, count // (_FILES_PER_JOB * workers.count))
-                shards = shards_by_file(utterances, [u.path for u in utterances], size)
+                size = max(1, min(most, count // (_FILES_PER_JOB * workers.count)))
+                shards = shards_by_file(utterances, [u.path or u.id for u in utterances], size)
                 results = chain.from_iterable(workers.map(self._listen_alone, shards))
             last = None
             for result in results:
@@ -86,20 +112,31 @@ class _Job:
                 last = result.id
                 yield result
 
-    def _listen(self, utterances: list[Utterance], workers: Workers) -> Iterator[Result]:
-        analysis, needs = self.listener.model.analysis, self.listener.model.needs
-        if not needs.audio:
-            yield from (self.listener.read(utterance, self.decision) for utterance in utterances)
+    def listen(
+        self, utterances: list[Utterance], workers: Workers, reader: Reader
+    ) -> Iterator[Result]:
+        if not self.listener.model.needs.audio:
+            yield from (self.listener.token_result(u, self.decision) for u in utterances)
             return
-        with Reader() as reader:
+        with reader:
+            steps = (pair for utterance in utterances for pair in self._steps(utterance, reader))
+            yield from self.listener.results(steps, self.decision, workers, self.timeline)
 
-            def steps_of(side: Utterance) -> Iterable[Step]:
-                lacking = needs.lacking(side)
-                return [End(error=lacking)] if lacking else reader.steps(side, analysis)
-
-            sides = (side for u in utterances for side in reader.sides(u, self.channel))
-            steps = ((side, step) for side in sides for step in steps_of(side))
-            yield from self.listener.results(steps, self.decision, workers)
+    def _steps(self, utterance: Utterance, reader: Reader) -> Iterator[tuple[Utterance, Step]]:
+        model = self.listener.model
+        turns = self.turns.get(utterance.id)
+        if fault := model.needs.lacking(utterance) or "the RTTM has no turns for it" * (
+            turns == {}
+        ):
+            yield utterance, End(error=fault)
+            return
+        # Turns say who speaks when, and so take the place of sides.
+        for side in reader.sides(
+            utterance, "mix" if turns and self.channel is None else self.channel
+        ):
+            for speaker, spans in turns.items() if turns else [(None, None)]:
+                for step in reader.steps(side, model.analysis, spans):
+                    yield side, step._replace(speaker=speaker) if isinstance(step, End) else step
 
     def _listen_alone(self, shard: list[Utterance]) -> list[Result]:
-        return list(self._listen(shard, Workers()))
+        return list(self.listen(shard, Workers(), Reader()))

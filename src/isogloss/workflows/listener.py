@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,11 +17,30 @@ from isogloss.frontends.extraction import Extracted
 from isogloss.frontends.given import Given
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.workers import Workers
+from isogloss.systems.base import Attributor
+from isogloss.workflows.cells import Cells, split_window
 from isogloss.workflows.decision import Decision
+from isogloss.workflows.excerpts import row_hops
 from isogloss.workflows.parts import Evidence
+from isogloss.workflows.timeline import with_timeline
 
 if TYPE_CHECKING:
     from isogloss.workflows.model import Model
+
+
+@dataclass
+class Tally:
+    """What is kept of an utterance's windows: a running total, and if asked a row a second."""
+
+    evidence: Evidence | None = None
+    cells: list[Cells] = field(default_factory=list)
+
+    def add(self, other: "Tally") -> None:
+        if other.evidence is not None:
+            self.evidence = (
+                other.evidence if self.evidence is None else self.evidence + other.evidence
+            )
+        self.cells += other.cells
 
 
 class Listener:
@@ -35,72 +55,114 @@ class Listener:
             part.front_end.prepare(device)
         self.front_ends = distinct(part.front_end for part in self.parts)
         self._hearers = [f for f in self.front_ends if not isinstance(f, Given)]
+        self._given = [f for f in self.front_ends if isinstance(f, Given)]
+        identities = [f.identity for f in (*self._hearers, *self._given)]
+        self._sources = [identities.index(part.front_end.identity) for part in self.parts]
         self._scorers = [part.system.scorer(part.parameters) for part in self.parts]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Listener, (self.model, self._device)
+
+    @cached_property
+    def _attributors(self) -> list[Attributor]:
+        return [part.system.attributor(part.parameters) for part in self.parts[:-1]]
 
     def weigh(self, clips: Sequence[Extracted], cache: Cache, workers: Workers) -> Evidence:
         """The evidence of clips whose features are in the cache."""
         *scores, distances = (part.score_clips(clips, cache, workers)[:, 0] for part in self.parts)
         return Evidence.of_clips(np.stack(scores, axis=1), distances[:, 0], clips)
 
-    def results(
-        self, steps: Iterable[tuple[Utterance, Step]], decision: Decision, workers: Workers
-    ) -> Iterator[Result]:
-        """Only a running total is kept of each utterance, so it may be of any length."""
-        total = None
-        for batch in workers.map(self._hear, batches(steps, batch_size(self.front_ends))):
+    def read(self, utterance: Utterance) -> Tally:
+        """For a model that needs only tokens."""
+        seconds = self.model.needs.seconds(utterance)
+        return Tally(self._weigh((), utterance, seconds) if seconds else None)
+
+    def token_result(self, utterance: Utterance, decision: Decision) -> Result:
+        end = End(error=self.model.needs.lacking(utterance))
+        return self.result(utterance, self.read(utterance), end, decision)
+
+    def tallies(
+        self, steps: Iterable[tuple[Utterance, Step]], workers: Workers, detailed: bool = False
+    ) -> Iterator[tuple[Utterance, Tally, End]]:
+        total = Tally()
+        work = partial(self._hear, detailed)
+        for batch in workers.map(work, batches(steps, batch_size(self.front_ends))):
             for utterance, item in batch:
                 if isinstance(item, End):
-                    yield self._result(utterance, total, item, decision)
-                    total = None
+                    yield utterance, total, item
+                    total = Tally()
                 else:
-                    total = item if total is None else total + item
+                    total.add(item)
 
-    def _hear(self, batch: list[tuple[Utterance, Step]]) -> list[tuple[Utterance, Evidence | End]]:
+    def _hear(
+        self, detailed: bool, batch: list[tuple[Utterance, Step]]
+    ) -> list[tuple[Utterance, Tally | End]]:
         heard = hear(self._hearers, [step for _, step in batch])
         return [
-            (utterance, item if isinstance(item, End) else self._weigh_window(item, utterance))
+            (utterance, item if isinstance(item, End) else self._tally(item, utterance, detailed))
             for (utterance, _), item in zip(batch, heard, strict=True)
         ]
 
-    def _weigh_window(self, heard: Heard, utterance: Utterance) -> Evidence:
-        features = {f.identity: x for f, x in zip(self._hearers, heard.features, strict=True)}
-        return self._weigh(features, utterance, heard.window.speech_seconds)
+    def _tally(self, heard: Heard, utterance: Utterance, detailed: bool) -> Tally:
+        window, features = heard
+        evidence = self._weigh(features, utterance, window.speech_seconds)
+        if not detailed:
+            return Tally(evidence)
+        located = {
+            i: (
+                attribute(features[at], utterance.gender).parts,
+                row_hops(self._hearers[at], window, features[at]),
+            )
+            for i, (attribute, at) in enumerate(zip(self._attributors, self._sources, strict=False))
+            if at < len(features)
+        }
+        return Tally(evidence, [split_window(window, evidence, located)])
 
-    def _weigh(self, heard: dict[object, Arrays], utterance: Utterance, speech: float) -> Evidence:
-        given = {f.identity: f.read(utterance) for f in self.front_ends if isinstance(f, Given)}
+    def _weigh(self, heard: Sequence[Arrays], utterance: Utterance, speech: float) -> Evidence:
+        features = [*heard, *(front_end.read(utterance) for front_end in self._given)]
         *scores, distance = (
-            score((heard | given)[part.front_end.identity], utterance.gender)[0]
-            for part, score in zip(self.parts, self._scorers, strict=True)
+            score(features[at], utterance.gender)[0]
+            for at, score in zip(self._sources, self._scorers, strict=True)
         )
         seconds = np.array([speech])
         return Evidence(np.array([scores]), distance.astype(float), seconds, seconds)
 
-    def read(self, utterance: Utterance, decision: Decision) -> Result:
-        """The result of a model that needs only tokens. It has no seconds to report."""
-        needs = self.model.needs
-        seconds, end = needs.seconds(utterance), End(error=needs.lacking(utterance))
-        evidence = self._weigh({}, utterance, seconds) if seconds else None
-        result = self._result(utterance, evidence, end, decision)
-        return replace(result, seconds=None, speech_seconds=None)
-
-    def _result(
-        self, utterance: Utterance, evidence: Evidence | None, end: End, decision: Decision
+    def result(
+        self,
+        utterance: Utterance,
+        tally: Tally,
+        end: End,
+        decision: Decision,
+        timeline: bool = False,
     ) -> Result:
-        result = Result(utterance.id, utterance.path or None, "error", channel=utterance.channel)
+        result = self._answer(utterance, tally, end, decision)
+        return with_timeline(result, tally.cells, self.model, decision) if timeline else result
+
+    def _answer(self, utterance: Utterance, tally: Tally, end: End, decision: Decision) -> Result:
+        path, channel = utterance.path or None, utterance.channel
+        result = Result(utterance.id, path, "error", channel=channel, speaker=end.speaker)
         if utterance.start or utterance.end is not None:
             result = replace(result, start=utterance.start, end=utterance.end)
         if end.error:
             return replace(result, message=end.error)
-        speech = 0.0 if evidence is None else round(float(evidence.seconds[0]), 2)
-        result = replace(
-            result, seconds=round(end.seconds, 3), speech_seconds=speech, notes=end.notes
-        )
-        if evidence is None or speech < MIN_SPEECH_SECONDS:
+        speech = 0.0 if tally.evidence is None else round(float(tally.evidence.seconds[0]), 2)
+        if self.model.needs.audio:
+            result = replace(
+                result, seconds=round(end.seconds, 3), speech_seconds=speech, notes=end.notes
+            )
+        if tally.evidence is None or speech < MIN_SPEECH_SECONDS:
             return replace(result, status="too_short" if speech else "no_speech")
-        likelihoods, refused = self.model.judge(evidence)
+        likelihoods, refused = self.model.judge(tally.evidence)
         status, probabilities = decision.decide(likelihoods[0], refused[0])
         dialect = next(iter(probabilities)) if status == "ok" else None
         return replace(result, status=status, dialect=dialect, probabilities=probabilities)
+
+    def results(
+        self,
+        steps: Iterable[tuple[Utterance, Step]],
+        decision: Decision,
+        workers: Workers,
+        timeline: bool = False,
+    ) -> Iterator[Result]:
+        for utterance, tally, end in self.tallies(steps, workers, timeline):
+            yield self.result(utterance, tally, end, decision, timeline)

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -173,35 +175,41 @@ def check_classes(
     return labels
 
 
-def usable_clips(
-    utterances: Sequence[Utterance],
-    workers: Workers,
-    needs: Needs = AUDIO,
-    need_labels: bool = True,
+def open_clips(
+    utterances: Sequence[Utterance], workers: Workers, needs: Needs, need_labels: bool = True
 ) -> tuple[list[Clip], list[Skipped]]:
-    """The utterances that have what is needed, each only once, in the order of their content."""
+    """The utterances that have what is needed, in the order of their content."""
     skipped = [Skipped(u, _UNLABELLED) for u in utterances if need_labels and not u.dialect]
     wanted = [u for u in utterances if u.dialect or not need_labels]
     needs.check(wanted)
     found = fingerprints([u.path for u in wanted if u.path and needs.audio], workers)
-    alike, what = defaultdict(list), "audio" if needs.audio else "id and tokens"
+    clips = []
     for utterance in wanted:
         fingerprint = found.get(utterance.path)
         if lacking := needs.lacking(utterance):
             skipped.append(Skipped(utterance, lacking))
         elif isinstance(fingerprint, AudioError):
             skipped.append(Skipped(utterance, str(fingerprint), unreadable=True))
+        elif fingerprint:
+            clips.append(Clip.of(utterance, fingerprint))
         else:
-            clip = (
-                Clip.of(utterance, fingerprint)
-                if fingerprint
-                else Clip.of_tokens(utterance, needs.streams)
-            )
-            alike[clip.content].append(clip)
+            clips.append(Clip.of_tokens(utterance, needs.streams))
     _refuse_if_misplaced(skipped, len(wanted))
+    return sorted(clips, key=attrgetter("content")), skipped
+
+
+def usable_clips(
+    utterances: Sequence[Utterance],
+    workers: Workers,
+    needs: Needs = AUDIO,
+    need_labels: bool = True,
+) -> tuple[list[Clip], list[Skipped]]:
+    """The same, with each only once."""
+    opened, skipped = open_clips(utterances, workers, needs, need_labels)
+    what = "audio" if needs.audio else "id and tokens"
     clips = []
     # A copy on each side of a split would be tested on what it was trained on.
-    for _, (first, *rest) in sorted(alike.items()):
+    for _, (first, *rest) in groupby(opened, attrgetter("content")):
         if all(clip.utterance.dialect == first.utterance.dialect for clip in rest):
             clips.append(first)
             skipped += [
@@ -247,7 +255,7 @@ def report(
     """Tell the user what was left out, and what the figures will mean."""
     _refuse_if_misplaced(skipped, total - sum(row.reason == _UNLABELLED for row in skipped))
     if skipped:
-        # Published corpora have unlabelled and empty rows without end, so those lists are cut short.
+        # Published corpora have unlabelled and empty rows without end: those lists are cut short.
         common = [listing(str(r) for r in skipped if r.reason == x) for x in (_UNLABELLED, _EMPTY)]
         others = [str(row) for row in skipped if row.reason not in (_UNLABELLED, _EMPTY)]
         log.warning(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +27,7 @@ from isogloss.stats.calibration import Calibration
 from isogloss.stats.novelty import Gate, trust
 from isogloss.workflows.decision import Decision
 from isogloss.workflows.listener import Listener
+from isogloss.workflows.live import LiveStream
 from isogloss.workflows.parts import Evidence, Part
 from isogloss.workflows.provenance import Provenance
 from isogloss.workflows.record import TrainingRecord
@@ -74,6 +75,7 @@ class Model:
         prior: Mapping[str, float] | None = None,
         min_confidence: float = 0.0,
         channel: Channel = None,
+        timeline: bool = False,
         **run: Any,
     ) -> Result:
         """The dialect of a file, of an array with its rate, or of `tokens` by stream.
@@ -84,7 +86,9 @@ class Model:
         streams = tuple(Stream(name, text) for name, text in (tokens or {}).items())
         self.needs.check([Utterance("", "" if audio is None else "audio", streams=streams)])
         if not self.needs.audio:
-            return self.listener(CPU).read(Utterance("tokens", "", streams=streams), decision)
+            return self.listener(CPU).token_result(
+                Utterance("tokens", "", streams=streams), decision
+            )
         if isinstance(audio, str | os.PathLike) != (sample_rate is None):
             raise OptionError(
                 "An array needs its rate, and a file has its own: "
@@ -113,10 +117,29 @@ class Model:
                 )
             utterance = utterance._replace(streams=streams)
             listener = self.listener(workers.device)
-            (result,) = listener.results(((utterance, step) for step in steps), decision, workers)
+            (result,) = listener.results(
+                ((utterance, step) for step in steps), decision, workers, timeline
+            )
         if result.message:
             raise AudioError(f"{result.path or 'The samples'}: {result.message}")
         return result
+
+    def stream(
+        self,
+        sample_rate: int,
+        *,
+        encoding: Literal["pcm16", "mulaw"] = "pcm16",
+        error_rate: float = 0.05,
+        only: Iterable[str] | None = None,
+        prior: Mapping[str, float] | None = None,
+        min_confidence: float = 0.0,
+        timeline: bool = False,
+        **run: Any,
+    ) -> LiveStream:
+        """For one channel of live audio. It works on the thread that pushes to it."""
+        decision = Decision.make(self.labels, only, prior, min_confidence)
+        listener = self.listener(Workers.of(**run).device)
+        return LiveStream(listener, decision, sample_rate, encoding, error_rate, timeline)
 
     @cached_property
     def needs(self) -> Needs:

@@ -24,7 +24,7 @@ from isogloss.workflows.provenance import Provenance
 from isogloss.workflows.record import TrainingRecord
 
 FORMAT = "isogloss-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks only what has a default
 _MAX_FEATURE_VALUES = 10**6
 
 

@@ -57,12 +57,13 @@ class Evidence(NamedTuple):
         return cls(scores, distances, squares / seconds, seconds)
 
     def __add__(self, other: "Evidence") -> "Evidence":  # type: ignore[override]
-        """Both together: means weighted by speech, and the total of that."""
-        total = self.seconds + other.seconds
-        share = other.seconds / total
+        return Evidence(*map(np.concatenate, zip(self, other, strict=True))).pooled()
+
+    def pooled(self) -> "Evidence":
+        """All its rows as one: means weighted by speech, and the total of that."""
+        total = self.seconds.sum(keepdims=True)
         scores, distances, lengths = (
-            (mine.T + share * (theirs - mine).T).T
-            for mine, theirs in zip(self[:3], other[:3], strict=True)
+            np.tensordot(self.seconds / total, x, 1)[None] for x in self[:3]
         )
         return Evidence(scores, distances, lengths, total)
 

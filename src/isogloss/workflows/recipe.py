@@ -16,6 +16,7 @@ from isogloss.corpus.text import read_text
 from isogloss.frontends.given import Given
 from isogloss.systems import DEFAULT_SYSTEM, DEFAULT_TOKEN_SYSTEM, SYSTEMS
 from isogloss.systems.spec import Choice, Spec, make_choice, split_spec
+from isogloss.workflows.arguments import several
 
 Request = tuple[str, dict[str, Any]]  # a system's name, and the values given for it
 
@@ -43,21 +44,17 @@ def make_recipe(
     A system that reads tokens, and names none, is repeated for each of `options["tokens"]`.
     """
     options = dict(options)
-    sources = [os.fspath(x) for x in _several(options.pop("tokens", None))]
+    sources = [os.fspath(x) for x in several(options.pop("tokens", None))]
     requests, base, has_grid = _read(Path(path), record) if path else ([], {}, False)
-    requests += map(split_spec, _several(systems))
+    requests += map(split_spec, several(systems))
     audio = any(u.path for u in corpus) and not sources
-    choices = {}
+    choices: dict[str, Choice] = {}
     for name, values in requests or [(DEFAULT_SYSTEM if audio else DEFAULT_TOKEN_SYSTEM, {})]:
         try:
             choices |= {c.title: c for c in _choices(name, values, sources, corpus)}
         except OptionError as error:
             raise OptionError(f"{path}: {error}" if path and not systems else error) from None
     return Recipe(tuple(choices.values()), base | options, has_grid)
-
-
-def _several(value: Any) -> list[Any]:
-    return [value] if isinstance(value, str | os.PathLike) else list(value or [])
 
 
 def _choices(
@@ -69,8 +66,8 @@ def _choices(
         yield replace(make_choice(name, values), label=label)
         return
     named = "tokens" in values or "frames" in values
-    for source in [None] if named else sources or corpus.streams or [None]:
-        own = values if source is None else split_spec(f"{name}:tokens={source}")[1] | values
+    for source in [""] if named else sources or corpus.streams or [""]:
+        own = split_spec(f"{name}:tokens={source}")[1] | values if source else values
         if own.get("tokens") in corpus.streams and "frames" not in own:
             yield Choice(name, own, _on_stream(name, own, corpus), label)
         else:
@@ -95,10 +92,11 @@ def _read(path: Path, record: type[Options]) -> tuple[list[Request], dict[str, A
     try:
         options = tomllib.loads(read_text(path))
         tables = options.pop("system", [])
+        common = options.pop("every_system", {})
         record.parse(options)
-        if not isinstance(tables, list) or not all(isinstance(t, dict) for t in tables):
+        if not isinstance(tables, list) or not all(isinstance(t, dict) for t in [common, *tables]):
             raise OptionError("Each system needs its own [[system]] table.")
-        requests = [request for table in tables for request in _expand(table)]
+        requests = [request for table in tables for request in _expand(common | table)]
     except OSError as error:
         raise OptionError(f"Cannot read {path}: {error.strerror}.") from error
     except (tomllib.TOMLDecodeError, OptionError) as error:

@@ -1,6 +1,7 @@
 """What a model says about its own training."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from isogloss.workflows.figures import Figures
 
@@ -31,6 +32,20 @@ class AdaptationRecord:
 
 
 @dataclass(frozen=True)
+class Check:
+    """One of the audit's verdicts."""
+
+    verdict: Literal["clear", "confounded", "problem", "untestable"]
+    finding: str
+    remedy: str = ""
+    # For a statistical check: balanced accuracy on held-out speakers, and with shuffled labels.
+    accuracy: float | None = None
+    baseline: float | None = None
+    p_value: float | None = None
+    items: tuple[str, ...] = ()  # the recordings, speakers or dialects at fault
+
+
+@dataclass(frozen=True)
 class TrainingRecord:
     dialects: dict[str, DialectCount]
     skipped: int  # rows that were left out
@@ -39,3 +54,4 @@ class TrainingRecord:
     sweeps: list[list[SweepPoint]]  # for each system
     held_out: Figures | None = None
     adaptations: list[AdaptationRecord] = field(default_factory=list)
+    channel: Check | None = None

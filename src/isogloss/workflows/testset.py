@@ -10,6 +10,7 @@ from isogloss.audio.windows import Analysis
 from isogloss.core.arrays import Array
 from isogloss.core.errors import CorpusError, listing
 from isogloss.core.labels import label_key
+from isogloss.core.utterance import Utterance
 from isogloss.corpus.corpus import speaker_of
 from isogloss.corpus.ids import span_id
 from isogloss.frontends.base import FrontEnd
@@ -61,18 +62,17 @@ def _pieces(recording: Extracted, seconds: float) -> list[Clip]:
 
 
 def make_trials(
-    clips: Sequence[Extracted],
+    utterances: Sequence[Utterance],
+    seconds: Sequence[float],  # of speech; 0 where that is not known
     labels: Sequence[str],
     likelihoods: Array,
     refused: Array,
     per_speaker: bool,
 ) -> Trials:
     keys = {label_key(label): k for k, label in enumerate(labels)}
-    utterances = [clip.clip.utterance for clip in clips]
     truth = np.array([keys[label_key(u.dialect or "")] for u in utterances])
     _, speakers, counts = np.unique(
         [speaker_of(u) for u in utterances], return_inverse=True, return_counts=True
     )
-    seconds = np.array([clip.speech_seconds for clip in clips])
-    weights = 1 / counts[speakers] if per_speaker else np.ones(len(clips))
-    return Trials(likelihoods, truth, speakers, seconds, refused, weights)
+    weights = 1 / counts[speakers] if per_speaker else np.ones(len(truth))
+    return Trials(likelihoods, truth, speakers, np.array(seconds), refused, weights)

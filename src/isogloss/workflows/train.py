@@ -8,6 +8,7 @@ from typing import Any
 from isogloss.core.errors import OptionError
 from isogloss.core.options import TrainOptions
 from isogloss.workflows.arguments import CorpusLike, as_corpus, running, take_workers
+from isogloss.workflows.confounds import check_channel
 from isogloss.workflows.figures import measure
 from isogloss.workflows.heldout import HeldOut
 from isogloss.workflows.material import gather
@@ -37,4 +38,8 @@ def train(
     with running(workers) as (cache, workers):
         material = gather(corpus, specs, settings, 2, cache, workers)
         model, trials = HeldOut(material, specs, settings, cache, workers).model(specs)
-        return replace(model, record=replace(model.record, held_out=measure(trials, model.labels)))
+        record = replace(model.record, held_out=measure(trials, model.labels))
+        if settings.audit and model.needs.audio:
+            clips = [row.extracted.clip for row in material.subset(material.whole).rows]
+            record = replace(record, channel=check_channel(clips, cache, workers))
+        return replace(model, record=record)

@@ -83,8 +83,10 @@ def _given(front_end: Given, utterance: Utterance) -> Transcription:
     stream = utterance.stream(front_end.options.tokens)
     if stream is None:
         return Transcription(utterance, [], None, Needs.of([front_end]).lacking(utterance))
-    times = None if stream.times is None or front_end.options.chars else list(stream.times)
-    return Transcription(utterance, front_end.text(utterance).split(), times)
+    times = front_end.times(utterance)
+    return Transcription(
+        utterance, front_end.text(utterance).split(), None if times is None else list(times)
+    )
 
 
 def _units(

@@ -31,7 +31,9 @@ class ButOptions(Options):
     precision: Literal["int8", "exact"] = option(
         "int8", "exact is the original program's arithmetic, and gives its phones."
     )
-    soft: bool = option(False, "Count n-grams over all paths, and not only along the best.")
+    soft: bool = option(
+        True, "Count n-grams over all paths, not only the best. prlm takes the best."
+    )
     acoustic_scale: float = option(
         0.3, "For soft counts, the power to which path likelihoods are raised.", gt=0.05, le=10
     )
@@ -66,13 +68,13 @@ class But(Recogniser):
         return self._loaded()[0].units
 
     def recognise(self, window: Window) -> tuple[Array, Array]:
-        return self._best(self.log_posteriors(window.at(self._loaded()[0].rate)))
+        return self._best(self._of_window(window))
 
     def extract(self, window: Window) -> Arrays:
         if not self.options.soft:
             return super().extract(window)
         folder, scale = self._loaded()[0], self.options.acoustic_scale
-        blocks = list(self.log_posteriors(window.at(folder.rate)))
+        blocks = list(self._of_window(window))
         logs = np.concatenate(blocks or [np.empty((0, 0), np.float32)]) * scale
         units = token_keys(" ".join(folder.units))
         keys, counts = expected_counts(
@@ -92,6 +94,11 @@ class But(Recogniser):
         """Blocks of (frames, states), from blocks of samples at the model's rate."""
         folder, run = self._loaded()
         return (run(*pair) for pair in contexts(folder, log_mel(folder, samples)))
+
+    def _of_window(self, window: Window) -> Iterator[Array]:
+        folder, run = self._loaded()
+        energies = log_mel(folder, window.at(folder.rate))
+        return (run(*pair) for pair in contexts(folder, energies, window.rate))
 
     def _best(self, blocks: Iterable[Array]) -> tuple[Array, Array]:
         return best_path(blocks, len(self.units), self._loaded()[0].penalty)

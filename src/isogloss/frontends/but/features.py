@@ -38,17 +38,30 @@ def log_mel(folder: Folder, blocks: Iterable[Array]) -> Array:
     return np.concatenate(parts)
 
 
-def contexts(folder: Folder, energies: Array) -> Iterator[tuple[Array, Array]]:
-    """Blocks of the left and the right network's inputs, each (frames, bands * COSINES)."""
+def contexts(
+    folder: Folder, energies: Array, rate: int | None = None
+) -> Iterator[tuple[Array, Array]]:
+    """Blocks of the left and the right network's inputs, each (frames, bands * COSINES).
+
+    Without `rate`, this is the original's way. With it, audio of that rate is made to resemble
+    the model's training: each band gets its mean there, and bands beyond reach stay at it.
+    """
     if not len(energies):
         return
-    if folder.remove_mean:
+    if folder.remove_mean or rate:
         energies = energies - energies.mean(axis=0, dtype=np.float64).astype(np.float32)
-    _, cosines = _transforms(folder)
+    filterbank, cosines = _transforms(folder)
+    if rate and not folder.remove_mean:
+        energies += folder.networks[0].mean[::COSINES] / cosines[0, :, 0].sum()
+    peaks = filterbank.filters.argmax(axis=0) * folder.rate / filterbank.fft_size
+    heard = COSINES * int((peaks < (rate or folder.rate) / 2).sum())
     padded = np.pad(energies, ((CONTEXT - 1, CONTEXT - 1), (0, 0)), mode="edge")
     runs = sliding_window_view(padded, CONTEXT, axis=0)  # (starts, bands, CONTEXT)
     for start in range(0, len(energies), _BLOCK):
         count = min(_BLOCK, len(energies) - start)
         flat = runs[start : start + count + CONTEXT - 1].reshape(-1, CONTEXT)
         left, right = flat[: count * folder.bands], flat[-count * folder.bands :]
-        yield (left @ cosines[0]).reshape(count, -1), (right @ cosines[1]).reshape(count, -1)
+        sides = (left @ cosines[0]).reshape(count, -1), (right @ cosines[1]).reshape(count, -1)
+        for inputs, network in zip(sides, folder.networks, strict=False):
+            inputs[:, heard:] = network.mean[heard:]
+        yield sides

@@ -41,7 +41,7 @@ def _perceptron(x: Array, hidden: Array, output: Array, bias: Array, output_bias
         row = units[t]
         for j in range(len(row)):
             row[j] = _F(1) / (_F(1) + _exp(-(row[j] + bias[j])))
-    out = np.dot(units, output.T)
+    out: Array = np.dot(units, output.T)
     for t in range(len(out)):
         row = out[t]
         top, total = _F(-np.inf), _F(0)

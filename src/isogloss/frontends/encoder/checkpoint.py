@@ -135,7 +135,8 @@ def _locate(source: str, *also: str) -> Path:
 
     with suppress(OSError, ValueError, ModelError):
         folder = fetch(offline=True)
-        if all((folder / name).exists() for name in ["config.json", *also, *_weight_files(folder)]):
+        wanted = [*(folder / name for name in ("config.json", *also)), *_weight_files(folder)]
+        if all(path.exists() for path in wanted):
             return folder
     try:
         return fetch(offline=False)

@@ -1,0 +1,84 @@
+"""`isogloss audit` and `isogloss explain`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import isogloss
+from isogloss.cli import flags as f
+from isogloss.core.options import CorpusOptions, RunOptions
+
+
+@f.with_flags(CorpusOptions, RunOptions)
+def audit(
+    corpus: f.CorpusPath,
+    test: Annotated[
+        Path | None, typer.Option(metavar="CORPUS", help="Also look for overlap with this corpus.")
+    ] = None,
+    channel: f.Channel = None,
+    as_json: f.Json = False,
+    **flags: Any,
+) -> None:
+    """Check a corpus: is it the dialect that differs, or the microphone?"""
+    from isogloss.cli.terminal import print_json, progress_bars
+    from isogloss.reports.summaries import audit_summary
+
+    with progress_bars() as progress:
+        found = isogloss.audit(
+            f.read_corpus(corpus, flags, channel),
+            test=test and f.read_corpus(test, flags, channel),
+            progress=progress,
+            **f.given(flags, RunOptions),
+        )
+    if as_json:
+        print_json(found.to_dict())
+    else:
+        print(audit_summary(found))
+    raise typer.Exit(any(row.unreadable for row in found.skipped))
+
+
+@f.with_flags(CorpusOptions, RunOptions)
+def explain(
+    model: f.ModelPath,
+    corpus: Annotated[
+        Path, typer.Argument(metavar="CORPUS", help="A labelled corpus, or a single recording.")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder for the pages and their tables.")
+    ] = Path("explanation"),
+    recording: Annotated[
+        str | None, typer.Option(metavar="ID", help="Explain only this recording of the corpus.")
+    ] = None,
+    top: Annotated[int, typer.Option(min=1, max=200, help="Rows in each table.")] = 10,
+    clips: Annotated[bool, typer.Option(help="Put short clips of the speech in the pages.")] = True,
+    channel: f.Channel = None,
+    encoder: f.Encoder = None,
+    **flags: Any,
+) -> None:
+    """Show what separates the dialects, or which stretches of a recording spoke for which."""
+    from isogloss.cli.terminal import note, progress_bars
+    from isogloss.core.errors import CorpusError
+    from isogloss.reports import explanation
+    from isogloss.reports.pages import check_folder
+    from isogloss.workflows.identify import load_inputs
+
+    loaded = isogloss.load_model(model, encoder)
+    rows = load_inputs(corpus, **f.given(flags, CorpusOptions)).on_channel(channel)
+    chosen = [u for u in rows if recording in (None, u.id)]
+    if not chosen:
+        raise CorpusError(f"{corpus} has no id {recording!r}. Its first is {rows[0].id!r}.")
+    check_folder(output)
+    with progress_bars() as progress:
+        run: dict[str, Any] = f.given(flags, RunOptions) | {"progress": progress, "clips": clips}
+        if len(chosen) == 1:
+            account = isogloss.explain_recording(loaded, chosen[0], **run)
+            print(explanation.account_summary(account))
+            page, failed = explanation.write_account(account, output), False
+        else:
+            found = isogloss.explain(loaded, rows, top=top, **run)
+            print(explanation.explanation_summary(found))
+            page = explanation.write_explanation(found, output)
+            failed = any(row.unreadable for row in found.skipped)
+    note(f"\nOpen {page}")
+    raise typer.Exit(failed)

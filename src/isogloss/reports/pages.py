@@ -1,0 +1,69 @@
+"""Self-contained HTML pages. They run no script, and may load nothing."""
+
+import base64
+import io
+import wave
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from isogloss import __version__
+from isogloss.core.arrays import Array
+from isogloss.core.errors import IsoglossError
+from isogloss.core.text import printable
+from isogloss.runtime.files import atomic_write, check_writable
+from isogloss.workflows.excerpts import CLIP_RATE
+
+_MARK = ".isogloss"  # an empty file in each folder that we made, and may therefore write over
+
+
+def data_url(kind: str, data: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def _audio(samples: Array) -> str:
+    data = io.BytesIO()
+    with wave.open(data, "wb") as file:
+        file.setparams((1, 2, CLIP_RATE, 0, "NONE", ""))
+        file.writeframes((samples * 32767).astype("<i2").tobytes())
+    return data_url("audio/wav", data.getvalue())
+
+
+@cache
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("isogloss.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+    )
+    environment.filters["audio"] = _audio
+    environment.globals |= {"version": __version__, "zip": zip}
+    return environment
+
+
+def write_page(path: Path, template: str, **values: Any) -> Path:
+    with atomic_write(path) as file:
+        file.write(templates().get_template(template).render(values).encode())
+    return path
+
+
+def check_folder(folder: Path) -> None:
+    """Our files have fixed names, so they never go among someone else's."""
+    if not folder.exists():
+        check_writable(next(p for p in (folder, *folder.parents) if p.parent.exists()))
+    elif not folder.is_dir() or (any(folder.iterdir()) and not (folder / _MARK).exists()):
+        raise IsoglossError(f"{folder} exists already, and holds other things. Name a new folder.")
+    else:
+        check_writable(folder / _MARK)
+
+
+def make_folder(folder: Path) -> None:
+    check_folder(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARK).touch()

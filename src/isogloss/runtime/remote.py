@@ -1,0 +1,88 @@
+"""Work in other processes, which may be on other machines that see the same files."""
+
+import hashlib
+import logging
+import os
+import pickle
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+from isogloss.core.errors import IsoglossError
+from isogloss.core.extras import require_extra
+from isogloss.core.locator import working_folder
+
+log = logging.getLogger("isogloss")
+
+_SENT_WITH_EACH_SHARD = 1 << 16  # bytes
+_CONNECT_SECONDS, _WORKER_SECONDS = 30, 3600  # a batch system may be slow to start the workers
+_SHARE_FILES = (
+    "Every worker must see the corpus and the cache at the same paths as this machine does. "
+    "Set ISOGLOSS_CACHE to a folder on shared storage."
+)
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A function on its way to workers. A large one, such as a model's, goes through a file."""
+
+    content: bytes | Path
+    checksum: str
+    folder: str  # the caller's working folder, where relative paths start
+    scratch: Path
+
+    def __call__(self, item: Any) -> Any:
+        if not self.scratch.is_dir():
+            raise IsoglossError(f"A worker cannot see {self.scratch}. {_SHARE_FILES}")
+        token = working_folder.set(self.folder)
+        try:
+            return _unpack(self.content, self.checksum)(item)
+        finally:
+            working_folder.reset(token)
+
+
+@contextmanager
+def packed(function: Callable[[Any], Any], scratch: Path) -> Iterator[Parcel]:
+    data = pickle.dumps(function, pickle.HIGHEST_PROTOCOL)
+    if len(data) <= _SENT_WITH_EACH_SHARD:
+        yield Parcel(data, "", os.getcwd(), scratch)
+        return
+    with NamedTemporaryFile(dir=scratch) as file:
+        file.write(data)
+        file.flush()
+        yield Parcel(Path(file.name), hashlib.sha256(data).hexdigest(), os.getcwd(), scratch)
+
+
+@lru_cache(maxsize=2)
+def _unpack(content: bytes | Path, checksum: str) -> Callable[[Any], Any]:
+    """The checksum came with the task, so nobody who can write to the storage can run code."""
+    data = content if isinstance(content, bytes) else content.read_bytes()
+    if isinstance(content, Path) and hashlib.sha256(data).hexdigest() != checksum:
+        raise IsoglossError(f"{content} was altered on its way to a worker.")
+    function: Callable[[Any], Any] = pickle.loads(data)
+    return function
+
+
+@contextmanager
+def dask_executor(address: str) -> Iterator[tuple[Executor, Callable[[], int]]]:
+    """The cluster's executor, and a function that tells how many threads it has now."""
+    require_extra("dask", "--scheduler", "distributed")
+    from distributed import Client, KilledWorker
+
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise IsoglossError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        if not client.nthreads():
+            log.info(f"Waiting for a worker to join {address}")
+        try:
+            client.wait_for_workers(1, _WORKER_SECONDS)
+            yield client.get_executor(pure=False), lambda: sum(client.nthreads().values())
+        except (KilledWorker, TimeoutError) as error:
+            raise IsoglossError(f"The cluster failed: {error}") from error

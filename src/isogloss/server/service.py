@@ -1,0 +1,173 @@
+"""What the routes share: the model, its threads, the limits and the counts."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Annotated, BinaryIO, TypeVar
+
+import numpy as np
+import prometheus_client as prometheus
+from fastapi import HTTPException
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from isogloss.audio.decode import AudioFile
+from isogloss.audio.steps import Reader
+from isogloss.core.arrays import Array
+from isogloss.core.labels import parse_priors, split_labels
+from isogloss.core.options import ServerOptions
+from isogloss.core.result import Result
+from isogloss.core.utterance import Utterance
+from isogloss.runtime.workers import Workers
+from isogloss.workflows.decision import Decision
+from isogloss.workflows.identify import Job
+from isogloss.workflows.model import Model
+
+T = TypeVar("T")
+
+GONE = 499  # for the counts only: nobody is there to be told
+_STREAMS_PER_JOB, _MOST_CHANNELS = 8, 8
+
+
+def refusal(error: Exception) -> tuple[int, str]:
+    """The status code and the message for something that a caller got wrong."""
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if isinstance(error, ValidationError | RequestValidationError):
+        return 422, " ".join(
+            f"{problem['loc'][-1]}: {problem['msg']}." for problem in error.errors()[:5]
+        )
+    return 422, str(error)[:2000]
+
+
+class Question(BaseModel):
+    """What a request may ask. Nothing in it names a file or an address."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    only: list[str] = Field([], description="Choose among these dialects only: A,B or repeated.")
+    prior: list[str] = Field([], description="DIALECT=0.7; may be repeated. By default, equal.")
+    min_confidence: float = Field(0, description="Answer `uncertain` below this probability.")
+    timeline: bool = Field(False, description="Also tell which dialect is spoken when.")
+    id: Annotated[str | None, Field(max_length=500, description="Returned as the result's id.")] = (
+        None
+    )
+
+    def decision(self, labels: tuple[str, ...]) -> Decision:
+        only, prior = split_labels(self.only, labels), parse_priors(self.prior, labels)
+        return Decision.make(labels, only, prior, self.min_confidence)
+
+
+class Service:
+    def __init__(self, model: Model, options: ServerOptions, workers: Workers) -> None:
+        streams = options.max_streams or _STREAMS_PER_JOB * workers.count
+        self.model, self.options, self.workers = (
+            model,
+            replace(options, max_streams=streams),
+            workers,
+        )
+        self.listener = model.listener(workers.device)
+        # These threads decode, and wait for `workers` to score their windows in turn. So a long
+        # upload has every core when alone, and never holds up a live stream.
+        self._pools = {
+            "upload": ThreadPoolExecutor(2 * workers.count),
+            "stream": ThreadPoolExecutor(streams),
+        }
+        self._limits = {"upload": options.max_queue, "stream": streams}
+        self.held = dict.fromkeys(self._pools, 0)
+
+        self.registry = registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=registry)
+        self.requests = prometheus.Counter(
+            "isogloss_requests",
+            "Uploads and streams that ended, by status code.",
+            ["kind", "code"],
+            registry=registry,
+        )
+        self.latency = prometheus.Histogram(
+            "isogloss_upload_seconds",
+            "From an upload's start to its answer.",
+            buckets=(0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120),
+            registry=registry,
+        )
+        self._results = prometheus.Counter(
+            "isogloss_results", "Final results.", ["status", "dialect"], registry=registry
+        )
+        self._audio = prometheus.Counter(
+            "isogloss_audio_seconds", "Audio that was identified.", registry=registry
+        )
+        active = prometheus.Gauge(
+            "isogloss_active", "Uploads and streams in hand.", ["kind"], registry=registry
+        )
+        for kind in self.held:
+            active.labels(kind).set_function(lambda kind=kind: self.held[kind])  # type: ignore[misc]
+        self._warm_up()
+
+    def _warm_up(self) -> None:
+        """So that no caller waits while loops are loaded or compiled."""
+        rate = self.model.analysis.rate
+        noise = np.random.default_rng(0).normal(0, 0.05, 2 * rate).astype(np.float32)
+        stream = self.model.stream(rate, timeline=True, device=self.workers.device)
+        stream.push(noise * (np.arange(len(noise)) % rate < 0.7 * rate))
+        stream.finish()
+
+    @contextmanager
+    def place(self, kind: str) -> Iterator[None]:
+        """Only the event loop's thread takes and frees places."""
+        if self.held[kind] >= self._limits[kind]:
+            message = (
+                f"The server has its limit of {self._limits[kind]} {kind}s in hand. Try again."
+            )
+            raise HTTPException(503, message, {"Retry-After": "1"})
+        self.held[kind] += 1
+        try:
+            yield
+        finally:
+            self.held[kind] -= 1
+
+    def run(self, kind: str, work: Callable[[], T]) -> "asyncio.Future[T]":
+        return asyncio.wrap_future(self._pools[kind].submit(work))
+
+    def identify(self, file: BinaryIO, name: str, job: Job, gone: threading.Event) -> list[Result]:
+        reader = Reader(_Watched(file, self, gone))
+        results = job.listen([Utterance(name, _Watched.NAME)], self.workers, reader)
+        return [self.counted(replace(result, path=None)) for result in results]
+
+    def counted(self, result: Result) -> Result:
+        self._results.labels(result.status, result.dialect or "").inc()
+        self._audio.inc(result.seconds or 0)
+        return result
+
+    def check_length(self, seconds: float) -> None:
+        if seconds > 60 * self.options.max_minutes:
+            raise HTTPException(
+                413, f"The audio is longer than {self.options.max_minutes:g} minutes."
+            )
+
+
+class _Watched(AudioFile):
+    """Stops decoding when the audio proves too long, or its sender has gone."""
+
+    NAME = "upload"
+
+    def __init__(self, file: BinaryIO, service: Service, gone: threading.Event) -> None:
+        super().__init__(self.NAME, file)
+        self._service, self._gone = service, gone
+
+    def read(
+        self, rate: int, start: float = 0.0, end: float | None = None, channel: int | None = None
+    ) -> Iterator[Array]:
+        header, samples = self.header(), 0
+        # Headers may lie, and an MP3's length is only a guess, so the samples are counted too.
+        self._service.check_length(0.9 * header.seconds)
+        if header.channels > _MOST_CHANNELS:
+            raise HTTPException(413, f"The audio has more than {_MOST_CHANNELS} channels.")
+        for block in super().read(rate, start, end, channel):
+            samples += len(block)
+            self._service.check_length(samples / rate)
+            if self._gone.is_set():
+                raise HTTPException(GONE, "The client has gone.")
+            yield block

@@ -1,0 +1,186 @@
+"""The audit's statistical checks: can the dialect be told from something that is not dialect?"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from typing import Any, TypeVar
+
+import av
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from isogloss.audio.sketch import HERTZ, Sketch, sketch
+from isogloss.core.arrays import Array
+from isogloss.core.errors import AudioError
+from isogloss.core.utterance import Utterance
+from isogloss.corpus.corpus import speaker_of
+from isogloss.frontends.batches import batches
+from isogloss.frontends.extraction import REVISION, Clip
+from isogloss.runtime.cache import Cache, MissingEntry, make_key
+from isogloss.runtime.workers import Workers
+from isogloss.stats.confound import least_p_value, predictability
+from isogloss.workflows.record import Check
+
+T = TypeVar("T")
+
+# With one test at 1% and five at 0.5%, a clean corpus has at most a 3.5% chance of any alarm.
+_CHANNEL_ALPHA, _ALPHA = 0.01, 0.005
+_LEAST_SPEAKERS, _MOST_SPEAKERS, _CLIPS_PER_SPEAKER = 3, 1000, 4
+_LEAST_NOISE_SECONDS = 0.06
+_SKETCH_REVISION = 3  # raise it with any change to audio/sketch.py
+_SAME_EQUIPMENT = (
+    "Record every dialect with the same mix of equipment and rooms, or test on a corpus from "
+    "another source. Until then, treat the accuracy as an upper bound."
+)
+
+
+def sketches(clips: Sequence[Clip], cache: Cache, workers: Workers) -> list[Sketch | AudioError]:
+    shards = workers.stage(
+        "Listening for the channel", partial(_sketch_shard, cache), list(batches(clips, 16))
+    )
+    return list(chain.from_iterable(shards))
+
+
+def _sketch_shard(cache: Cache, clips: list[Clip]) -> list[Sketch | AudioError]:
+    found: list[Sketch | AudioError] = []
+    for clip in clips:
+        key = make_key("sketch", REVISION, _SKETCH_REVISION, av.__version__, clip.content)
+        with suppress(MissingEntry):
+            (record,) = cache.read(key)
+            found.append(Sketch(**record))
+            continue
+        try:
+            made = sketch(clip.utterance)
+        except AudioError as error:
+            found.append(AudioError(str(error)))
+            continue
+        with cache.write(key) as append:
+            append(made._asdict())
+        found.append(made)
+    return found
+
+
+def by_speaker(
+    utterances: Sequence[Utterance], items: Sequence[T]
+) -> dict[tuple[str, str], list[T]]:
+    """By (dialect, speaker), for a bounded number of speakers. Each has only their main dialect."""
+    grouped: dict[str, dict[str, list[T]]] = defaultdict(lambda: defaultdict(list))
+    for utterance, item in zip(utterances, items, strict=True):
+        grouped[speaker_of(utterance)][utterance.dialect or ""].append(item)
+    main = {name: max(own, key=lambda dialect: len(own[dialect])) for name, own in grouped.items()}
+    share, taken = max(20, _MOST_SPEAKERS // len(set(main.values()) or {""})), Counter[str]()
+    chosen = {}
+    for name, dialect in main.items():
+        taken[dialect] += 1
+        if taken[dialect] <= share or len(main) <= _MOST_SPEAKERS:
+            chosen[dialect, name] = grouped[name][dialect]
+    return chosen
+
+
+def check_channel(clips: Sequence[Clip], cache: Cache, workers: Workers) -> Check:
+    """`clips` are in the order of their checksums, so the first few of each are a fair sample."""
+    speakers = by_speaker([clip.utterance for clip in clips], clips)
+    sample = [clip for own in speakers.values() for clip in own[:_CLIPS_PER_SPEAKER]]
+    found = zip(sample, sketches(sample, cache, workers), strict=True)
+    pairs = [(clip.utterance, x) for clip, x in found if isinstance(x, Sketch)]
+    heard = [pair for pair in pairs if pair[1].noise_seconds >= _LEAST_NOISE_SECONDS]
+    noise = by_speaker([u for u, _ in heard], [x.noise.astype(float) for _, x in heard])
+    check = _test("non-speech", noise, _noise_views, _CHANNEL_ALPHA, _SAME_EQUIPMENT)
+    have, everyone = Counter(d for d, _ in noise), Counter(d for d, _ in speakers)
+    scarce = [
+        d for d, count in everyone.items() if have[d] < min(count, max(_LEAST_SPEAKERS, count / 4))
+    ]
+    if scarce and check.verdict != "confounded":
+        return Check(
+            "untestable",
+            f"Too little non-speech: only {len(noise)} of {len(speakers)} speakers have a pause.",
+            "Audit the recordings before they are trimmed or cut, with their pauses left in.",
+        )
+    return check
+
+
+def _noise_views(spectra: Array) -> dict[str, Array]:
+    edges = np.unique(np.geomspace(2, len(HERTZ), 32).astype(int))
+    shape = np.add.reduceat(spectra[:, : edges[-1]], edges[:-1], axis=1) / np.diff(edges)
+    around = sliding_window_view(np.pad(spectra, ((0, 0), (6, 6)), mode="reflect"), 13, axis=1)
+    peaks = spectra - np.median(around, axis=2)
+    views = {
+        "the level of the noise": shape.mean(axis=1, keepdims=True),
+        "the spectrum of the noise": shape,
+    }
+    for low, high in ((0, 250), (250, 500), (500, 1000), (1000, 2000), (2000, 4000), (4000, 8000)):
+        views[f"tones of {low} to {high} Hz"] = peaks[:, (low < HERTZ) & (high >= HERTZ)]
+    return views
+
+
+def check_recordings(utterances: Sequence[Utterance], found: Sequence[Sketch]) -> dict[str, Check]:
+    codings = [x.coding.tobytes() for x in found]
+    common = [coding for coding, _ in Counter(codings).most_common(50)]
+    remedy = "Convert every recording to the {}, which removes most of the clue. " + _SAME_EQUIPMENT
+    return {
+        "bandwidth": check_values(
+            "bandwidth", utterances, [x.edges for x in found],
+            "Train with --band narrow, or filter every recording to the narrowest band.",
+        ),
+        "codec": check_values(
+            "the codec", utterances, [[x == c for c in common] for x in codings],
+            remedy.format("poorest of the codecs"),
+        ),
+        "level": check_values(
+            "the level", utterances, [x.level for x in found],
+            "isogloss levels all speech, but other systems may not, and a quiet recording is often "
+            "a noisy one. See the channel check.",
+        ),
+    }  # fmt: skip
+
+
+def check_values(
+    what: str, utterances: Sequence[Utterance], values: Sequence[Any], remedy: str
+) -> Check:
+    """Ranks are tested, so that a few extreme speakers neither raise an alarm nor hide one."""
+
+    def ranks(means: Array) -> dict[str, Array]:
+        ordered = np.sort(means := means.round(6), axis=0).T
+        sides = [
+            [np.searchsorted(o, x, side) for o, x in zip(ordered, means.T, strict=True)]
+            for side in ("left", "right")
+        ]
+        return {"": np.sum(sides, axis=0).T}
+
+    return _test(what, by_speaker(utterances, values), ranks, _ALPHA, remedy)
+
+
+def _test(
+    what: str,
+    speakers: dict[tuple[str, str], list[Any]],
+    views_of: Callable[[Array], dict[str, Array]],
+    alpha: float,
+    remedy: str,
+) -> Check:
+    sizes = Counter(dialect for dialect, _ in speakers)
+    kept = {key: own for key, own in speakers.items() if sizes[key[0]] >= _LEAST_SPEAKERS}
+    labels, truth = np.unique([dialect for dialect, _ in kept], return_inverse=True)
+    if not truth.any() or least_p_value(truth) > alpha:
+        finding = f"Too few speakers to test {what}."
+        return Check("untestable", finding, "It takes about five speakers in each dialect.")
+    means = np.array([np.mean(own, axis=0) for own in kept.values()]).reshape(len(kept), -1)
+    if not np.ptp(means, axis=0).any():
+        return Check("clear", f"{what.capitalize()} is the same for every speaker.")
+    views = views_of(means)
+    found = predictability(list(views.values()), truth)
+    confounded, clue = found.p_value <= alpha, list(views)[found.view]
+    finding = f"From {what} alone, held-out speakers' dialects are told no better than by chance."
+    if confounded or found.accuracy > found.baseline:
+        finding = (
+            f"From {what} alone, {100 * found.accuracy:.0f}% of {len(kept)} held-out speakers get "
+            f"their dialect, against {100 * found.baseline:.0f}% with shuffled labels "
+            f"(p = {found.p_value:.2g})."
+            + f" {labels[found.label]} stands out most{clue and f', by {clue}'}."
+            * confounded
+        )
+    verdict: Any = "confounded" if confounded else "clear"
+    return Check(
+        verdict, finding, remedy * confounded, found.accuracy, found.baseline, found.p_value
+    )

@@ -1,0 +1,116 @@
+"""A running answer for audio that is still arriving."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from isogloss.audio.samples import RawSamples
+from isogloss.audio.steps import End, Step
+from isogloss.audio.windows import Window, Windower
+from isogloss.core.errors import IsoglossError, OptionError
+from isogloss.core.result import Commitment, Result
+from isogloss.core.utterance import Utterance
+from isogloss.runtime.workers import Workers
+from isogloss.workflows.decision import Decision
+from isogloss.workflows.listener import Listener, Tally
+
+# Each look hears the open window again, so looks grow further apart: by this share of the speech
+# so far, and by a second at the least. The number of looks then grows only as a logarithm.
+_PACE, _SLOWEST = 0.25, 30.0
+# A calibrated probability is right about its own risk at any one look. But an answer taken at the
+# first look that seems sure enough is wrong more often, so it must be surer than that.
+CAUTION = 3.0
+
+
+class LiveStream:
+    """Made by `Model.stream`. Every result is what `identify` gives for the audio up to then."""
+
+    def __init__(
+        self,
+        listener: Listener,
+        decision: Decision,
+        sample_rate: int,
+        encoding: Literal["pcm16", "mulaw"] = "pcm16",
+        error_rate: float = 0.05,
+        timeline: bool = False,
+        workers: Workers | None = None,
+    ) -> None:
+        if not 0 < error_rate < 1:
+            raise OptionError(f"The error rate must be between 0 and 1, not {error_rate}.")
+        self._utterance = Utterance("stream", "")
+        listener.model.needs.check([self._utterance._replace(path="stream")])
+        if not listener.model.needs.audio:
+            raise OptionError("Live audio needs a model that listens to audio.")
+        self._listener, self._decision, self._workers = listener, decision, workers or Workers()
+        self._error_rate, self._timeline = error_rate, timeline
+        self._samples = RawSamples(sample_rate, encoding, listener.model.analysis.rate)
+        self._windower, self._tally = Windower(listener.model.analysis), Tally()
+        self._due, self._finished = 1.0, False
+        self.result = replace(self._result(self._tally, 0.0), final=False)
+
+    @property
+    def committed(self) -> Commitment | None:
+        """The first answer that was sure enough. It is never taken back."""
+        return self.result.committed
+
+    @property
+    def seconds(self) -> float:
+        """Of audio received."""
+        return self._samples.seconds
+
+    @property
+    def bytes_wanted(self) -> int:
+        """Fewer than this cannot change the result."""
+        return self._samples.bytes_wanted
+
+    def push(self, chunk: ArrayLike | bytes) -> Result:
+        """Take mono samples, or bytes in the stream's encoding. Returns the latest result."""
+        if self._finished:
+            raise IsoglossError("This stream has finished. Start another with model.stream().")
+        for second in self._samples.push(chunk):
+            self._tally.add(self._hear(self._windower.push(second)))
+            self._look()
+        return self.result
+
+    def finish(self) -> Result:
+        """The result for all the audio."""
+        if not self._finished:
+            self._finished = True
+            self._tally.add(self._hear(self._windower.run(self._samples.finish())))
+            self._update(self._tally, self.seconds)
+        return self.result
+
+    def _look(self) -> None:
+        rest = list(copy.deepcopy(self._windower).finish())
+        closed = 0.0 if self._tally.evidence is None else self._tally.evidence.seconds[0]
+        speech = closed + sum(window.speech_seconds for window in rest)
+        # Until there is a probability, a look is nearly free.
+        if speech >= self._due or not self.result.probabilities:
+            so_far = Tally(self._tally.evidence, list(self._tally.cells))
+            so_far.add(self._hear(rest))
+            self._update(so_far, round(self._windower.seconds))
+            pace = _PACE * (4 if self.committed else 1)
+            self._due = speech + float(np.clip(pace * speech, 0.5, _SLOWEST))
+
+    def _hear(self, windows: Iterable[Window]) -> Tally:
+        if not (steps := list[Step](windows)):
+            return Tally()
+        pairs = ((self._utterance, step) for step in [*steps, End()])
+        ((_, tally, _),) = self._listener.tallies(pairs, self._workers, self._timeline)
+        return tally
+
+    def _result(self, tally: Tally, seconds: float) -> Result:
+        end = End(float(seconds))
+        return self._listener.result(self._utterance, tally, end, self._decision, self._timeline)
+
+    def _update(self, tally: Tally, seconds: float) -> None:
+        result, committed = self._result(tally, seconds), self.committed
+        sure = max((result.probabilities or {"": 0}).values()) >= 1 - self._error_rate / CAUTION
+        steady = result.dialect == self.result.dialect and self._listener.model.options.calibrate
+        if not committed and sure and steady and result.dialect:
+            committed = Commitment(result.dialect, round(seconds, 3), result.speech_seconds or 0)
+        self.result = replace(result, committed=committed, final=self._finished)

@@ -1,0 +1,68 @@
+"""Other systems' scores, calibrated and fused beside our own."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from isogloss.core.arrays import Array
+from isogloss.core.errors import CorpusError, listing
+from isogloss.core.options import CompareOptions
+from isogloss.core.scores import Scores
+from isogloss.core.utterance import Utterance
+from isogloss.corpus.corpus import deal_folds, given_folds, speaker_of
+from isogloss.stats.calibration import held_out_calibration
+from isogloss.workflows.figures import Trials
+from isogloss.workflows.material import Skipped, check_classes
+from isogloss.workflows.score_files import scored_rows
+from isogloss.workflows.testset import make_trials
+
+log = logging.getLogger("isogloss")
+
+FUSION = "fusion"
+
+
+def with_outside_scores(
+    utterances: Sequence[Utterance],
+    labels: tuple[str, ...],
+    own: dict[str, Trials],
+    files: dict[str, Scores],
+    settings: CompareOptions,
+) -> tuple[tuple[Utterance, ...], dict[str, Trials], list[Skipped]]:
+    """Only the recordings that every system scored are kept, so that all face the same test."""
+    for title, scores in files.items():
+        if lacking := sorted(set(labels) - set(scores.labels)):
+            raise CorpusError(f"{title} has no scores for {', '.join(lacking)}. Use --keep.")
+    kept, skipped = scored_rows(utterances, files)
+    if skipped:
+        log.warning(f"Left out {len(skipped)} rows:{listing(map(str, skipped))}")
+    check_classes(kept, 2)
+    ids, left_out = [u.id for u in kept], {row.utterance.id for row in skipped}
+    rows = np.array([u.id not in left_out for u in utterances])
+    seconds = next(iter(own.values())).seconds[rows].tolist() if own else [0.0] * len(kept)
+
+    def trials(likelihoods: Array, refused: Array | None = None) -> Trials:
+        refused = np.zeros(len(kept), bool) if refused is None else refused
+        return make_trials(kept, seconds, labels, likelihoods, refused, settings.per_speaker)
+
+    found = {t: trials(x.likelihoods[rows], x.refused[rows]) for t, x in own.items() if t != FUSION}
+    columns = {title: scores.aligned(ids, labels) for title, scores in files.items()}
+    speakers, dialects = [speaker_of(u) for u in kept], [u.dialect for u in kept]
+    folds = np.array(
+        given_folds(kept) or deal_folds(speakers, dialects, settings.folds, settings.seed)
+    )
+
+    def calibrated(matrices: Sequence[Array]) -> Trials:
+        stacked, plain = np.stack(matrices, axis=1), trials(np.sum(matrices, axis=0))
+        if not settings.calibrate:
+            return plain
+        equal = np.ones(len(kept))
+        return trials(
+            held_out_calibration(stacked, equal, plain.truth, plain.speakers, equal, folds)
+        )
+
+    everyone = [*(x.likelihoods for x in found.values()), *columns.values()]
+    found |= {title: calibrated([matrix]) for title, matrix in columns.items()}
+    if len(everyone) > 1:
+        found[FUSION] = calibrated(everyone)
+    return tuple(kept), found, skipped

@@ -1,0 +1,94 @@
+"""Audio from a pipe: taken whole like a file, or followed as it arrives."""
+
+import io
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+from isogloss.audio.decode import AudioFile
+from isogloss.audio.steps import Reader
+from isogloss.core.arrays import Array
+from isogloss.core.errors import AudioError, OptionError
+from isogloss.core.result import Result
+from isogloss.core.utterance import Channel, Utterance, check_channel
+from isogloss.runtime.workers import Workers
+from isogloss.workflows.decision import Decision
+from isogloss.workflows.identify import Job, match_turns
+from isogloss.workflows.model import Model
+
+NAME = "-"
+UTTERANCE = Utterance("stdin", NAME)
+_CHUNK_BYTES = 1 << 16
+
+
+def identify_whole(
+    model: Model,
+    pipe: BinaryIO,
+    only: Iterable[str] | None,
+    prior: Mapping[str, float],
+    min_confidence: float,
+    channel: Channel,
+    timeline: bool,
+    turns: str | os.PathLike[str] | None,
+    **run: Any,
+) -> Iterator[Result]:
+    """Some formats, and the test for a two-sided call, go back in the audio. So it is first copied
+    to a temporary file, which has no name and does not outlive the process."""
+    decision, workers = Decision.make(model.labels, only, prior, min_confidence), Workers.of(**run)
+    model.needs.check([UTTERANCE])
+    speakers = {} if turns is None else match_turns(Path(turns), [UTTERANCE])
+    job = Job(model.listener(workers.device), decision, channel, timeline, speakers)
+    with tempfile.TemporaryFile() as file, workers.started() as workers:
+        shutil.copyfileobj(pipe, file)
+        yield from job.listen([UTTERANCE], workers, Reader(AudioFile(NAME, file)))
+
+
+def follow(
+    model: Model,
+    pipe: BinaryIO,
+    bare: tuple[Literal["pcm16", "mulaw"], int] | None,
+    running: bool,
+    channel: Channel,
+    **options: Any,
+) -> Iterator[Result]:
+    """Each new result if `running`, and then the final one. `bare` is for headerless samples."""
+    check_channel(channel)
+    if channel == "each":
+        raise OptionError("A live pipe gets one answer. Choose a channel by its number, or mix.")
+    encoding, rate = bare or ("pcm16", model.analysis.rate)
+    stream = model.stream(rate, encoding=encoding, **options)
+    last, arriving = stream.result, _Arriving(pipe)
+
+    def named(result: Result) -> Result:
+        result = result if running else replace(result, committed=None)
+        return replace(result, id=UTTERANCE.id, path=NAME, final=result.final if running else None)
+
+    with AudioFile(NAME, arriving) as file:  # type: ignore[arg-type]
+        chunks: Iterable[bytes | Array] = iter(lambda: arriving.read(_CHUNK_BYTES), b"")
+        if not bare:
+            chunks = file.read(rate, channel=channel if isinstance(channel, int) else None)
+        try:
+            for chunk in chunks:
+                if (result := stream.push(chunk)) is not last and running:
+                    yield named(last := result)
+        except AudioError as error:
+            yield Result(UTTERANCE.id, NAME, "error", message=str(error))
+            return
+    yield named(stream.finish())
+
+
+class _Arriving(io.RawIOBase):
+    """Gives whatever has arrived, where a buffered read would wait for all that was asked."""
+
+    def __init__(self, pipe: Any) -> None:
+        self._pipe = pipe
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return int(self._pipe.readinto1(buffer))
