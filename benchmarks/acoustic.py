@@ -12,6 +12,7 @@ from common import (
     RATE,
     best_time,
     gmm_and_frames,
+    matrix_rate,
     report,
     speech,
     write_clips,
@@ -44,8 +45,7 @@ def _scikit_learn_time(gmm, frames) -> float:
 
 @one_blas_thread()
 def gmm(folder: Path) -> None:
-    matrix = np.random.default_rng(0).random((2000, 2000), np.float32)
-    limit = 2 * 2000**3 / best_time(lambda: matrix @ matrix)
+    limit = matrix_rate()
     print(f"float32 matrix product: {limit / 1e9:.0f} GFLOP/s on one core")
     for mixtures, dims, count in [(256, 26, 200_000), (2048, 56, 20_000)]:
         model, frames = gmm_and_frames(mixtures, dims, count)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 import wave
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -26,6 +27,53 @@ def best_time(work: Callable[[], object], repeats: int = 5, warm: bool = True) -
         work()
         times.append(time.perf_counter() - start)
     return min(times[warm:])
+
+
+def matrix_rate() -> float:
+    """Floating-point operations a second in a large float32 product: the processor's limit."""
+    matrix = np.random.default_rng(0).random((2000, 2000), np.float32)
+    return 2 * 2000**3 / best_time(lambda: matrix @ matrix)
+
+
+def measured(*arguments: object) -> tuple[float, float]:
+    """The seconds and the peak memory in MB of an isogloss command."""
+    # A child's peak counts its parent's memory at the fork, so a small parent stands between.
+    script = (
+        "import resource, subprocess, sys, time; start = time.perf_counter(); "
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", script, sys.executable, "-m", "isogloss", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    seconds, peak = map(float, done.stdout.split())
+    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def write_corpus(folder: Path, count: int, seconds: float, dialects: int = 4) -> Path:
+    """A manifest of distinct clips, cut from the demo's speakers. Twenty clips make a speaker.
+
+    With more than four dialects, they differ by pitch and pace too.
+    """
+    folder.mkdir(exist_ok=True)
+    demo, random, rows = isogloss.load_corpus(DEMO), np.random.default_rng(0), []
+    voices = defaultdict(lambda: defaultdict(list))
+    for u in demo:
+        voices[demo.labels.index(u.dialect)][u.speaker].append(decode(u.path))
+    for speaker, first in enumerate(range(0, count, 20)):
+        dialect = speaker % dialects
+        own = list(voices[dialect % 4].values())
+        sound = np.concatenate(own[speaker // dialects % len(own)])
+        pace = 0.85 + 0.07 * (dialect // 4) + 0.03 * random.random()
+        sound = np.interp(np.arange(0, len(sound), pace), np.arange(len(sound)), sound)
+        size = round(seconds * RATE)
+        sound = np.resize(sound, 2 * len(sound) + size)
+        for i in range(first, min(count, first + 20)):
+            clip = sound[random.integers(len(sound) - size) :][:size] * random.uniform(0.5, 1)
+            path = write_wav(folder / f"{i}.wav", clip)
+            rows.append(isogloss.Utterance("", path.name, f"d{dialect}", f"{folder.name}{speaker}"))
+    return write_manifest(folder / "corpus.csv", rows)
 
 
 def run(*command: object) -> None:

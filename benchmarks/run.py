@@ -1,4 +1,4 @@
-"""Runs speed benchmarks by name; by default, all that need no GPU. Each prints ratios to peers."""
+"""Runs speed benchmarks by name. By default, all that need neither a GPU nor half an hour."""
 
 import argparse
 import os
@@ -13,16 +13,31 @@ HOMES = {
     "encoder": "default_system",
     "startup": "default_system",
     "manifest": "manifests",
+    "ngrams": "phonotactic",
+    "but": "phonotactic",
+    "commands": "commands",
+    "shapes": "commands",
+    "length": "scaling",
+    "server": "serving",
+    "cluster": "scaling",
+    "scale": "scaling",
     "gpu": "on_gpu",
 }
+ON_REQUEST = ("scale", "gpu")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(HOMES))
-    names = parser.parse_args().names or [name for name in HOMES if name != "gpu"]
-    if not set(names) <= set(HOMES):
+    parser.add_argument(
+        "names",
+        nargs="*",
+        metavar="NAME[=PATH]",
+        help=f"{', '.join(HOMES)}. ngrams takes a folder of token files, but a BUT model, and "
+        "length and server a model file.",
+    )
+    names = parser.parse_args().names or [name for name in HOMES if name not in ON_REQUEST]
+    if not {name.partition("=")[0] for name in names} <= set(HOMES):
         parser.error(f"choose from {', '.join(HOMES)}")
-    for name in names:
+    for name, _, path in (name.partition("=") for name in names):
         with tempfile.TemporaryDirectory() as folder:
             os.environ["ISOGLOSS_CACHE"] = os.path.join(folder, "cache")
-            getattr(import_module(HOMES[name]), name)(Path(folder))
+            getattr(import_module(HOMES[name]), name)(Path(folder), *[Path(path)] * bool(path))

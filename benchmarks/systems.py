@@ -6,12 +6,10 @@ timed for the first fold, as a command, from an empty cache. The models and cach
 
 import argparse
 import os
-import sys
-import time
 from pathlib import Path
 
 import pooling
-from common import best_time, write_manifest
+from common import best_time, measured, write_manifest
 
 import isogloss
 from isogloss.runtime.cache import evict
@@ -28,25 +26,8 @@ SYSTEMS = {
 
 
 def timed_training(manifest: Path, system: str, output: Path) -> str:
-    arguments = [
-        sys.executable,
-        "-m",
-        "isogloss",
-        "train",
-        manifest,
-        "-o",
-        output,
-        "--system",
-        system,
-    ]
-    quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
-    start = time.perf_counter()
-    _, status, usage = os.wait4(
-        os.posix_spawn(sys.executable, arguments, os.environ, file_actions=quiet), 0
-    )
-    if status:
-        raise SystemExit(f"This failed: {' '.join(map(str, arguments))}")
-    return f"{time.perf_counter() - start:.0f} s, {usage.ru_maxrss / 1e6:.1f} GB"
+    seconds, megabytes = measured("train", manifest, "-o", output, "--system", system)
+    return f"{seconds:.0f} s, {megabytes / 1e3:.1f} GB"
 
 
 def real_time_factor(model: isogloss.Model, rows: list) -> float:

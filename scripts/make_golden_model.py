@@ -20,6 +20,7 @@ MODELS = {
         "gmm-svm:mixtures=8",
     ],
     "encoder": [ENCODER],
+    "units": ["prsvm:frames=mfcc,units=16", "prlm:frames=mfcc,units=16"],
 }
 
 if __name__ == "__main__":

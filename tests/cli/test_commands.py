@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from helpers import QUICK, ROOT, SPEECH, command, run_cli, write_manifest
@@ -167,7 +168,7 @@ def test_a_stopped_run_harms_nothing_and_the_next_continues(
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode in (130, -signal.SIGKILL)
     assert (tmp_path / "m").read_bytes() == b"the old model"
-    kept = {path: path.stat().st_ino for _, _, path in entries()}
+    kept = {Path(path): os.stat(path).st_ino for _, _, path in entries()}
     assert run_cli(*arguments).returncode == 0
     assert (tmp_path / "m").read_bytes() == model_file.read_bytes()
     assert all(path.stat().st_ino == inode for path, inode in kept.items())

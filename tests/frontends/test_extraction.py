@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -97,7 +98,7 @@ def test_a_file_changed_after_hashing_is_not_cached(tmp_path, computed):
 )
 def test_a_damaged_entry_is_recomputed(computed, damage):
     before = frames_of(SPEECH)
-    ((_, _, path),) = entries()
+    (path,) = (Path(name) for *_, name in entries())
     path.write_bytes(damage(path.read_bytes()))
     np.testing.assert_array_equal(frames_of(SPEECH), before)
     assert len(computed) == 2

@@ -1,5 +1,6 @@
 import os
 import stat
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ def fill_long_ago(*names):
 
 
 def kept():
-    return {path.name for _, _, path in entries()}
+    return {Path(path).name for _, _, path in entries()}
 
 
 def test_the_least_recently_used_go_first():

@@ -2,8 +2,8 @@ import csv
 
 import numpy as np
 import pytest
-from helpers import QUICK, SPEECH, TINY, decode, run_cli, write_audio
-from token_data import strings, write_but
+from helpers import QUICK, SHARED, SPEECH, TINY, decode, needs_shared, run_cli, write_audio
+from token_data import strings
 
 import isogloss
 from isogloss import Stream, Utterance
@@ -152,12 +152,16 @@ def test_the_stretches_of_a_token_string_add_up():
     assert "o k" in max(account.stretches, key=lambda s: s.evidence["A"]).example.context[1]
 
 
-def test_a_recognisers_ngrams_have_names_and_clips(whistlers, tmp_path):
-    model = isogloss.train(whistlers, "prsvm", tokens=write_but(tmp_path), audit=False)
-    (section,) = isogloss.explain(model, whistlers, top=2).sections
+@needs_shared
+def test_a_recognisers_ngrams_have_names_and_clips(training):
+    folder = SHARED / "data/but-recognizers/PHN_HU_SPDAT_LCRC_N1500"
+    model = isogloss.train(training, "prsvm", tokens=folder, audit=False)
+    (section,) = isogloss.explain(model, training, top=2).sections
     findings = [x for own in section.findings.values() for x in own]
     assert findings and all(
-        set(x.name.split()) <= {*"abcd", "pau"} and len(x.examples[0].samples) for x in findings
+        set(x.name.split()) <= set((folder / "dicts/phonemes").read_text().split())
+        and len(x.examples[0].samples)
+        for x in findings
     )
 
 

@@ -26,6 +26,8 @@ _OPEN_OPTIONS = {
     "max_probe_packets": "1",
     "max_size": "16384",  # bytes in a WAV packet: smaller are slow to read, larger slow to probe
 }
+# By default FFmpeg would study several seconds of a pipe before passing any of it on.
+_LIVE_OPTIONS = {"probesize": "2048", "analyzeduration": "100000", "max_size": "2048"}
 # Other codecs (ADPCM, GSM, WMA) report wrong times after a seek, and are decoded straight on.
 _SEEKABLE_CODECS = ("pcm_", "flac", "alac", "mp3", "aac", "opus", "libopus", "vorbis")
 # A lossy decoder needs this long to settle after a seek.
@@ -53,9 +55,7 @@ class AudioFile:
         self.path, self._file = path, file
         self.notes: list[str] = []  # what was wrong with the span read last
         self._resources = ExitStack()
-        self._block_seconds = (
-            BLOCK_SECONDS if file is None or file.seekable() else _LIVE_BLOCK_SECONDS
-        )
+        self._live = file is not None and not file.seekable()
         self._container: av.container.InputContainer | None = None
         self._started = self._cut_short = False
         # Overlapping spans reread the last minute from here instead of decoding it again.
@@ -157,7 +157,9 @@ class AudioFile:
         self._started = True
         self._cut_short = False
         self._recent.clear()
-        self._ahead = _blocks(frames, position, self._block_seconds)
+        self._ahead = _blocks(
+            frames, position, _LIVE_BLOCK_SECONDS if self._live else BLOCK_SECONDS
+        )
 
     def _bytes(self) -> AbstractContextManager[BinaryIO]:
         if self._file is None:
@@ -176,7 +178,7 @@ class AudioFile:
             av.open(
                 file,
                 "r",
-                container_options=_OPEN_OPTIONS,
+                container_options=_OPEN_OPTIONS | (_LIVE_OPTIONS if self._live else {}),
                 metadata_errors="ignore",
             )
         )
@@ -213,7 +215,7 @@ class AudioFile:
             self.notes.append("part of the file is damaged and was left out")
 
     def _diagnose(self, error: Exception | None) -> str:
-        if self._file and not self._file.seekable():
+        if self._live:
             return "not audio, or of a format such as MP4 that cannot be followed as it arrives"
         with self._bytes() as file:
             head = file.read(1024)

@@ -12,6 +12,7 @@ from isogloss.core.arrays import Array, Arrays
 from isogloss.corpus.textgrid import Interval
 from isogloss.frontends.base import FrontEnd
 from isogloss.frontends.mfcc import Mfcc, MfccOptions
+from isogloss.runtime.jit import kernel
 from isogloss.stats.ngrams import token_keys
 from isogloss.stats.phone_loop import NOISE, PAUSE, SPEECH
 
@@ -67,21 +68,24 @@ def timed(names: Sequence[str], hops: Array, positions: Array) -> Iterator[Inter
 
 
 @cache
-def _special() -> list[tuple[np.uint64, int]]:
-    named = ((_NOISES, NOISE), (_PAUSES, PAUSE))
-    return [(key, role) for names, role in named for key in token_keys(names)]
+def _special() -> tuple[Array, Array]:
+    return token_keys(_NOISES), token_keys(_PAUSES)
 
 
 def roles_of(tokens: Array) -> Array:
-    roles = np.full(len(tokens), SPEECH, np.int8)
-    for key, role in _special():
-        roles[tokens == key] = role
-    return roles
+    noises, pauses = _special()
+    return np.select([np.isin(tokens, noises), np.isin(tokens, pauses)], [NOISE, PAUSE], SPEECH)
 
 
 def counted(tokens: Array) -> Array:
     """The positions of the tokens that n-grams are made of: no noise, and no pause after one."""
-    roles = roles_of(tokens)
-    kept = np.flatnonzero(roles != NOISE)
-    pauses = roles[kept] == PAUSE
-    return np.delete(kept, 1 + np.flatnonzero(pauses[1:] & pauses[:-1]))
+    return _counted(tokens, *_special())
+
+
+@kernel
+def _counted(tokens: Array, noises: Array, pauses: Array) -> Array:
+    kept, size, paused = np.empty(len(tokens), np.int64), 0, False
+    for i, token in enumerate(tokens):
+        if token not in noises and not (paused and token in pauses):
+            kept[size], size, paused = i, size + 1, token in pauses
+    return kept[:size]

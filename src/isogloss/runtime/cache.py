@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import struct
 import uuid
@@ -21,6 +22,7 @@ from isogloss.core.errors import IsoglossError, OptionError
 from isogloss.runtime.files import atomic_write
 
 DEFAULT_LIMIT_GB = 20
+_KEY = re.compile("[0-9a-f]{40}")
 _HEADER = struct.Struct("<II")  # a record's size and CRC-32; size 0 ends the entry
 
 
@@ -125,13 +127,15 @@ def open_cache() -> Iterator[Cache]:
         evict(limit, unused_since=keep_since)
 
 
-def entries() -> list[tuple[float, int, Path]]:
+def entries() -> list[tuple[float, int, str]]:
     """(last use, bytes, path) of every entry, least recently used first."""
     found = []
-    for path in cache_folder("features").glob("[0-9a-f][0-9a-f]/" + "[0-9a-f]" * 40):
-        with suppress(FileNotFoundError):
-            status = path.stat()
-            found.append((status.st_mtime, status.st_size, path))
+    for folder in cache_folder("features").glob("[0-9a-f][0-9a-f]/"):
+        for entry in os.scandir(folder):
+            with suppress(FileNotFoundError):
+                if _KEY.fullmatch(entry.name):
+                    status = entry.stat()
+                    found.append((status.st_mtime, status.st_size, entry.path))
     return sorted(found)
 
 
@@ -158,8 +162,8 @@ def evict(limit: float, unused_since: float = float("inf")) -> None:
         if excess <= 0:
             break
         with suppress(FileNotFoundError):
-            if path.stat().st_mtime < unused_since:
-                path.unlink()
+            if os.stat(path).st_mtime < unused_since:
+                os.unlink(path)
                 excess -= size
 
 

@@ -1,10 +1,10 @@
-"""Blocks of arrays in scratch files, to be read in order again and again."""
+"""Blocks of arrays in scratch files, to be read again and again."""
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import safetensors.numpy
 
@@ -12,14 +12,17 @@ Block = TypeVar("Block", bound=tuple[Any, ...])
 
 
 @dataclass(frozen=True)
-class Spool(Generic[Block]):
+class Spool(Sequence[Block]):
     """Any worker that sees the folder can read it. `kind` is a named tuple of arrays."""
 
     kind: Callable[..., Block]
     paths: tuple[Path, ...]
 
-    def __iter__(self) -> Iterator[Block]:
-        return (self.kind(**safetensors.numpy.load_file(path)) for path in self.paths)
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> Block:  # type: ignore[override]
+        return self.kind(**safetensors.numpy.load_file(self.paths[index]))
 
     def __enter__(self) -> Self:
         return self

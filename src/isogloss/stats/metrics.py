@@ -7,6 +7,7 @@ in `truth`; the others still compete for the decision.
 """
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp
@@ -151,14 +152,19 @@ def plain(metric: Metric, scores: Array, truth: Array) -> float:
 def speaker_resamples(speakers: Array, truth: Array, seed: int = 0) -> Iterator[Array]:
     """Blocks of bootstrap weights. Speakers are drawn with replacement within each label."""
     _, first, speaker = np.unique(speakers, return_index=True, return_inverse=True)
-    random = np.random.default_rng(seed)
-    draws = np.empty((RESAMPLES, len(first)), np.int16)
-    for label in np.unique(truth[first]):
-        members = truth[first] == label
-        size = members.sum()
-        draws[:, members] = random.multinomial(size, np.full(size, 1 / size), RESAMPLES)
+    draws = _draws(truth[first].astype(np.int64).tobytes(), seed)
     for block in np.array_split(draws, min(RESAMPLES, 1 + RESAMPLES * len(truth) // 500_000)):
         yield block[:, speaker].astype(np.float64)
+
+
+@lru_cache(maxsize=1)  # every metric, and every system, resamples the same speakers
+def _draws(labels: bytes, seed: int) -> Array:
+    truth, random = np.frombuffer(labels, np.int64), np.random.default_rng(seed)
+    draws = np.empty((RESAMPLES, len(truth)), np.int16)
+    for label in np.unique(truth):
+        size = (truth == label).sum()
+        draws[:, truth == label] = random.multinomial(size, np.full(size, 1 / size), RESAMPLES)
+    return draws
 
 
 def interval(replicates: Array) -> tuple[float, float]:

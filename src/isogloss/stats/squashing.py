@@ -5,7 +5,7 @@ string, and then cancels against the background, or (ad-mvn) the same throughout
 a supervector less the background is a sparse vector, plus multiples of two shared ones.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -18,7 +18,7 @@ from isogloss.runtime.jit import kernel
 from isogloss.stats.ngrams import MAX_ORDER, Bags, orders_of
 from isogloss.stats.svm import SparseRows
 
-Store = Callable[[Iterator[SparseRows]], Iterable[SparseRows]]
+Store = Callable[[Iterator[SparseRows]], Sequence[SparseRows]]
 """Keeps blocks of rows so that they can be read many times: `list`, or a file."""
 
 
@@ -100,6 +100,13 @@ def _add(
                 strings[positions[i]] += min(counts[i], 1)
 
 
+@kernel
+def _add_rows(total: Array, starts: Array, positions: Array, values: Array, chosen: Array) -> None:
+    for row in np.flatnonzero(chosen):
+        for i in range(starts[row], starts[row + 1]):
+            total[positions[i]] += values[i]
+
+
 def with_rows(blocks: Iterable[Bags]) -> Iterator[tuple[Bags, slice]]:
     start = 0
     for bags in blocks:
@@ -114,7 +121,7 @@ def salience(rates: Array) -> Array:
 
 def fit_supervectors(
     options: Preprocessing, vocabulary: Array, blocks: Iterable[Bags], truth: Array, store: Store
-) -> tuple[Arrays, Array, Iterable[SparseRows]]:
+) -> tuple[Arrays, Array, Sequence[SparseRows]]:
     """The parameters for `supervectors`, the basis (dims, 2), and the rows of all the strings.
 
     `blocks` hold positions in `vocabulary`. Strings whose `truth` is -1 are not learned from.
@@ -148,9 +155,9 @@ def fit_supervectors(
     if options.norm == "wd-mvn":
         first, second = np.zeros((2, len(kept)))
         for bags, own in selected():
-            x = _normalised(parameters, bags) * bags.spread(own)
-            np.add.at(first, bags.keys, x / strings)
-            np.add.at(second, bags.keys, x * x / strings)
+            x = _normalised(parameters, bags)
+            _add_rows(first, bags.starts, bags.keys, x / strings, own)
+            _add_rows(second, bags.starts, bags.keys, x * x / strings, own)
         deviations = np.sqrt(np.maximum(second - first**2, 1e-6 * second))
         parameters |= {"means": first.astype(np.float32), "spreads": deviations.astype(np.float32)}
 
@@ -161,7 +168,7 @@ def fit_supervectors(
         nonlocal level
         for bags, own in selected():
             sparse, absent = _squashed(options, parameters, bags)
-            np.add.at(background, bags.keys, sparse * bags.spread(own))
+            _add_rows(background, bags.starts, bags.keys, sparse, own)
             level += absent @ own
             yield _adapted(options, bags, sparse, absent)
 
@@ -199,8 +206,9 @@ def _rates(
 
 
 def _row_sums(bags: Bags, values: Array) -> Array:
-    sums = np.add.reduceat(np.append(values, 0), bags.starts[:-1])
-    return np.where(np.diff(bags.starts) > 0, sums, 0)
+    sums, filled = np.zeros(len(bags.totals)), bags.starts[1:] > bags.starts[:-1]
+    sums[filled] = np.add.reduceat(values, bags.starts[:-1][filled])
+    return sums
 
 
 def _squashed(options: Preprocessing, parameters: Arrays, bags: Bags) -> tuple[Array, Array]:

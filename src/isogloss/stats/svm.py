@@ -4,7 +4,7 @@ Dual coordinate descent (Hsieh et al., 2008), which solves the problem of Linear
 vectors cost a few numbers for each row, and sixteen problems advance in one pass.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numba
@@ -18,6 +18,7 @@ from isogloss.runtime.jit import kernel
 _LANES = 16  # float32 values in a cache line
 _TOLERANCE = 0.01  # of the largest projected gradient
 _MAX_PASSES = 200
+_INTERCEPT_ROWS = 30
 
 
 class SparseRows(NamedTuple):
@@ -61,7 +62,7 @@ def _squares(starts: Array, values: Array) -> Array:
 
 
 def fit_svms(
-    blocks: Iterable[SparseRows],
+    blocks: Sequence[SparseRows],
     basis: Array,
     truth: Array,
     weights: Array,
@@ -75,14 +76,17 @@ def fit_svms(
     divided by their root-mean-square length, so that a cost means the same for any vectors.
     """
     gram = basis.T @ basis
-    along, squares = map(
-        np.concatenate, zip(*(b.geometry(basis, gram) for b in blocks), strict=True)
-    )
+    geometries = [block.geometry(basis, gram) for block in blocks]
+    edges = np.cumsum([0, *(len(norms) for _, norms in geometries)])
+    along, squares = map(np.concatenate, zip(*geometries, strict=True))
     unit = float(squares[weights > 0].mean()) or 1.0
-    # The intercept is one more shared vector, at right angles to all else.
+    # The intercept is one more shared vector, at right angles to all else. At full length it would
+    # tie the rows together, and blocks would take hundreds of passes to agree. So it is shortened,
+    # and between passes it makes up the difference, which leaves the solution the same.
+    reach = min(1.0, _INTERCEPT_ROWS / np.count_nonzero(weights))
     gram, along = np.pad(gram, (0, 1)), np.pad(along, ((0, 0), (0, 1)))
-    gram[-1, -1] = unit
-    squares += unit
+    gram[-1, -1] = reach * unit
+    squares += reach * unit
 
     problems = len(costs) * labels
     coefficients, intercepts = np.empty((problems, len(basis)), np.float32), np.empty(problems)
@@ -93,18 +97,20 @@ def fit_svms(
         shared, seen = np.zeros((2, len(gram), _LANES))
         random = np.random.default_rng(seed)
         for _ in range(_MAX_PASSES):
-            worst, start = 0.0, 0
-            for block in blocks:
-                own = slice(start, start := start + len(block.mix))
+            worst = 0.0
+            for i in random.permutation(len(blocks)).tolist():  # a fixed order is far slower
+                block, own = blocks[i], slice(edges[i], edges[i + 1])
                 rows = (along[own], squares[own], truth[own], weights[own], duals[own])
                 order = random.permutation(len(block.mix))
                 state = (gram, lanes % labels, softness, sparse, shared, seen)
                 worst = max(worst, _descend(order, *block, *rows, *state))
-            if worst < _TOLERANCE:
+            lag = reach * (unit * shared[-1] - seen[-1])
+            seen[-1] += lag
+            if max(worst, np.abs(lag).max()) < _TOLERANCE:
                 break
         for lane in range(min(_LANES, problems - first)):
             coefficients[first + lane] = sparse[:, lane] + basis @ shared[:-1, lane]
-            intercepts[first + lane] = shared[-1, lane] * unit
+            intercepts[first + lane] = seen[-1, lane]
     shaped = coefficients.reshape(len(costs), labels, len(basis)).swapaxes(1, 2)
     return np.ascontiguousarray(shaped), intercepts.reshape(len(costs), labels)
 

@@ -65,7 +65,7 @@ class Prsvm(TokenSystem):
         weights[used] = balanced_weights(truth[used], speakers[used], counted.speech[used])
         with ExitStack() as stack:
 
-            def store(blocks: Iterable[SparseRows]) -> Iterable[SparseRows]:
+            def store(blocks: Iterable[SparseRows]) -> Sequence[SparseRows]:
                 return stack.enter_context(spool(scratch, SparseRows, blocks))
 
             parameters, basis, rows = fit_supervectors(

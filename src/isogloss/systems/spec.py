@@ -38,9 +38,8 @@ class Spec:
         frames, valid = _front_end_name(name, values), _keys(name, values)
         for key in values:
             if key not in valid:
-                raise OptionError(
-                    f"{name} on {frames} {FRONT_ENDS[frames].gives}: {unknown('option', key, valid)}"
-                )
+                where = f"{name} on {frames} {FRONT_ENDS[frames].gives}"
+                raise OptionError(f"{where}: {unknown('option', key, valid)}")
         if SYSTEMS[name].reads == "tokens":
             values = _token_defaults(name, frames, values)
         own, front = SYSTEMS[name].options_type, FRONT_ENDS[frames].options_type

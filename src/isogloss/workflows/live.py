@@ -23,7 +23,7 @@ from isogloss.workflows.listener import Listener, Tally
 _PACE, _SLOWEST = 0.25, 30.0
 # A calibrated probability is right about its own risk at any one look. But an answer taken at the
 # first look that seems sure enough is wrong more often, so it must be surer than that.
-CAUTION = 3.0
+_CAUTION = 3.0
 
 
 class LiveStream:
@@ -109,8 +109,16 @@ class LiveStream:
 
     def _update(self, tally: Tally, seconds: float) -> None:
         result, committed = self._result(tally, seconds), self.committed
-        sure = max((result.probabilities or {"": 0}).values()) >= 1 - self._error_rate / CAUTION
-        steady = result.dialect == self.result.dialect and self._listener.model.options.calibrate
-        if not committed and sure and steady and result.dialect:
-            committed = Commitment(result.dialect, round(seconds, 3), result.speech_seconds or 0)
+        calibrated = self._listener.model.options.calibrate
+        if calibrated and not committed and is_sure(result, self.result, self._error_rate):
+            committed = Commitment(
+                str(result.dialect), round(seconds, 3), result.speech_seconds or 0
+            )
         self.result = replace(result, committed=committed, final=self._finished)
+
+
+def is_sure(result: Result, before: Result, error_rate: float) -> bool:
+    """Whether to commit, given the look before."""
+    if result.dialect is None or result.dialect != before.dialect or not result.probabilities:
+        return False
+    return result.probabilities[result.dialect] > 1 - error_rate / _CAUTION

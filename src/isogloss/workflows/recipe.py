@@ -22,7 +22,8 @@ Request = tuple[str, dict[str, Any]]  # a system's name, and the values given fo
 
 _MAX_GRID = 500
 _SURVEYED_LINES = 2000
-_WORD_TYPES, _SMALL_INVENTORY = 1000, 100  # distinct tokens
+_WORD_TYPES = 1000  # with more distinct tokens than this, a stream is taken for words
+_INVENTORIES = (_WORD_TYPES, 100, 40)  # the most distinct tokens for orders 3, 4 and 5
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def _on_stream(name: str, values: dict[str, Any], corpus: Corpus) -> tuple[Spec,
     types = len({x for text in lines[:: len(lines) // _SURVEYED_LINES + 1] for x in text.split()})
     values = {"frames": Given.name} | values
     chars = Spec.parse(name, {"order": 5, "chars": True} | values)
-    order = 4 if types <= _SMALL_INVENTORY else 3 if types <= _WORD_TYPES else 2
+    order = 2 + sum(types <= most for most in _INVENTORIES)
     plain = Spec.parse(name, {"order": order} | values)
     if "chars" in values:
         return (chars if chars.values()["chars"] else plain,)

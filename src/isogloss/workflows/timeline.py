@@ -16,8 +16,8 @@ from isogloss.workflows.parts import Evidence
 if TYPE_CHECKING:
     from isogloss.workflows.model import Model
 
-# What a change of dialect costs, in nats, beyond the new dialect's prior.
-CHANGE_COST, CHANGE_COST_IN_PAUSE = 4.0, 2.0
+# What a change of dialect costs, in nats, if the new one is as likely beforehand as any.
+_CHANGE_COST, _CHANGE_COST_IN_PAUSE = 4.0, 2.0
 _PAUSE, _LONG_PAUSE = 0.4, 3.0  # seconds; a long pause belongs to no segment
 _UNKNOWN_MARGIN = 2.0  # deviations: a single window strays further than a whole recording
 
@@ -36,8 +36,8 @@ def with_timeline(
     logs = calibration(cells.scores, usual, trust(novelty)) * (cells.seconds / usual)[:, None]
     gaps = spans[:, 0] - np.r_[0, spans[:-1, 1]]
     with np.errstate(divide="ignore"):
-        priors = np.log(np.divide(decision.priors, sum(decision.priors)))
-    costs = np.where(gaps >= _PAUSE, CHANGE_COST_IN_PAUSE, CHANGE_COST)
+        priors = np.log(np.divide(decision.priors, max(decision.priors)))
+    costs = np.where(gaps >= _PAUSE, _CHANGE_COST_IN_PAUSE, _CHANGE_COST)
     path = smooth(np.ascontiguousarray(logs[:, decision.columns]), priors, costs)
     path[novelty > model.gate.threshold + _UNKNOWN_MARGIN] = -1
 
