@@ -6,7 +6,7 @@ Names load on first use, so that importing the package, and `isogloss --help`, s
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from isogloss.core.errors import AudioError, CorpusError, IsoglossError, ModelError, OptionError

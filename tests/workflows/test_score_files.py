@@ -30,6 +30,7 @@ LOGS = np.log([[0.75, 0.25], [0.5, 0.5]])
             ["Scores;;", "Utt ID;p_North;p_South", "=u1;0,75;0,25", "u2;0,5;0,5", "u3;;"],
         ),
         ("pandas.tsv", ["\tid\tNorth\tSouth", "0\t=u1\t0.75\t0.25", "1\tu2\t0.5\t0.5"]),
+        ("order.csv", ["made by: a b c", "South,North,id", f"{B},{A},=u1", f"{D},{C},u2"]),
         ("spaces.txt", ["utt North South", f"=u1  {A} {B}", f"u2 {C} {D}"]),
         (
             "long.csv",
@@ -67,11 +68,18 @@ def test_every_form_gives_the_same_scores(name, lines, tmp_path):
         (["id,North,South", "u1,0,75,0,25"], "5 cells under 3"),
         (["id,North,South", "u1,1,2", "u1,2,1"], "scored twice"),
         ([], "no scores for"),
+        (["id,North,South,West", "u1,1,2,3"], "is 'West' a dialect"),
     ],
 )
 def test_faults(lines, message, tmp_path):
     with pytest.raises(isogloss.CorpusError, match=message):
         read_scores(write_lines(tmp_path / "s.csv", lines), ["North", "South"])
+
+
+def test_a_dialect_that_the_corpus_lacks_still_competes(tmp_path):
+    path = write_lines(tmp_path / "s.csv", ["id,p_A,p_B,p_C", "1,0.3,0.1,0.6", "2,0.1,0.8,0.1"])
+    rows = [isogloss.Utterance("1", "1.wav", "A"), isogloss.Utterance("2", "2.wav", "B")]
+    assert isogloss.evaluate(path, rows).accuracy == 0.5
 
 
 def noisy(corpus, seed, scale=1.0):

@@ -53,7 +53,10 @@ def _read_files(files: list[Path], options: CorpusOptions) -> list[Utterance]:
         if sources.setdefault((label, str(name)), file) != file:
             raise CorpusError(f"{sources[label, str(name)]} and {file} hold the same stream.")
         repeats: Counter[tuple[str, int | None]] = Counter()
-        for item in read_transcripts(file, str(name), options.encoding):
+        items = read_transcripts(file, str(name), options.encoding)
+        if not items:
+            raise CorpusError(f"{file} is empty.")
+        for item in items:
             repeats[item.id, item.channel] += 1
             rows[label, item.id, item.channel, repeats[item.id, item.channel]][str(name)] = (
                 item.stream

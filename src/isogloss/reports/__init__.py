@@ -1,1 +1,1 @@
-"""Results as tables and plots."""
+"""Results as tables, plots, pages, and files for other programs."""

@@ -18,6 +18,7 @@ class Predictability(NamedTuple):
     p_value: float
     view: int  # the one that stood out most
     label: int  # and the label that did
+    alone: float  # the balanced accuracy of telling that label from the rest
 
 
 def least_p_value(truth: Array) -> float:
@@ -46,13 +47,15 @@ def predictability(views: Sequence[Array], truth: Array, seed: int = 0) -> Predi
         roots.std(axis=1, keepdims=True) + 1e-4
     )
     best, view = surprise.max(axis=(0, 2)), int(surprise[:, 0].max(axis=0).argmax())
+    label = int(surprise[:-1, 0, view].argmax())
     accuracies = _accuracies(points[view], labellings[: 1 + _BASELINE_SHUFFLES])
     return Predictability(
         float(accuracies[0]),
         float(accuracies[1:].mean()),
         float((best >= best[0] - 1e-3).mean()),
         view,
-        int(surprise[:-1, 0, view].argmax()),
+        label,
+        float(_accuracies(points[view], (truth == label)[None].astype(int))[0]),
     )
 
 

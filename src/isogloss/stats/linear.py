@@ -1,4 +1,4 @@
-"""The one linear back end: least-squares SVMs, one label against the rest.
+"""The back end for dense vectors: least-squares SVMs, one label against the rest.
 
 The rows are only ever multiplied, so they can stay on disk. One run of conjugate gradients
 solves every training subset, every label and every penalty together.

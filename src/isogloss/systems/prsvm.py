@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from isogloss.core.arrays import Array, Arrays
+from isogloss.core.errors import CorpusError
 from isogloss.core.options import option
 from isogloss.runtime.spool import spool
 from isogloss.stats.calibration import balanced_weights
@@ -61,6 +62,11 @@ class Prsvm(TokenSystem):
         truth: Array,
     ) -> Arrays:
         used = (truth >= 0) & np.concatenate([bags.totals[:, 0] > 0 for bags in counted.blocks])
+        if len(np.unique(truth[used])) < labels:
+            raise CorpusError(
+                f"Some dialect has too few utterances with tokens in {self.options.tokens} for any "
+                "to be held out. Leave that stream out, by naming the others with --tokens."
+            )
         weights = np.zeros(len(truth))
         weights[used] = balanced_weights(truth[used], speakers[used], counted.speech[used])
         with ExitStack() as stack:

@@ -1,1 +1,1 @@
-"""What the commands do: train, identify, evaluate, compare, adapt; and the model file."""
+"""What each command does, and the model with its file."""

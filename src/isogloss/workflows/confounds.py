@@ -107,11 +107,17 @@ def _noise_views(spectra: Array) -> dict[str, Array]:
     around = sliding_window_view(np.pad(spectra, ((0, 0), (6, 6)), mode="reflect"), 13, axis=1)
     peaks = spectra - np.median(around, axis=2)
     views = {
-        "the level of the noise": shape.mean(axis=1, keepdims=True),
-        "the spectrum of the noise": shape,
+        "The level of the noise": shape.mean(axis=1, keepdims=True),
+        "The spectrum of the noise": shape,
     }
     for low, high in ((0, 250), (250, 500), (500, 1000), (1000, 2000), (2000, 4000), (4000, 8000)):
-        views[f"tones of {low} to {high} Hz"] = peaks[:, (low < HERTZ) & (high >= HERTZ)]
+        inside = (low < HERTZ) & (high >= HERTZ)
+        views[f"A tone between {low} and {high} Hz"] = peaks[:, inside]
+        # Filters show as a slope within an octave, whatever the noise's level there.
+        steps = spectra[:, inside].reshape(len(spectra), 8, -1).mean(axis=2)
+        views[f"The slope of the noise from {low} to {high} Hz"] = (
+            steps - steps.mean(axis=1)[:, None]
+        )
     return views
 
 
@@ -171,15 +177,22 @@ def _test(
     views = views_of(means)
     found = predictability(list(views.values()), truth)
     confounded, clue = found.p_value <= alpha, list(views)[found.view]
-    finding = f"From {what} alone, held-out speakers' dialects are told no better than by chance."
-    if confounded or found.accuracy > found.baseline:
-        finding = (
-            f"From {what} alone, {100 * found.accuracy:.0f}% of {len(kept)} held-out speakers get "
-            f"their dialect, against {100 * found.baseline:.0f}% with shuffled labels "
-            f"(p = {found.p_value:.2g})."
-            + f" {labels[found.label]} stands out most{clue and f', by {clue}'}."
-            * confounded
+    sentences = []
+    if found.accuracy > found.baseline:
+        sentences.append(
+            f"From {what} alone, {found.accuracy:.0%} of {len(kept)} held-out speakers get their "
+            f"dialect, against {found.baseline:.0%} with shuffled labels."
         )
+    if confounded:
+        sentences.append(
+            f"{clue or what.capitalize()} sets {labels[found.label]} apart from the rest, "
+            f"{found.alone:.0%} of the time against 50% (p = {found.p_value:.2g})."
+        )
+    else:
+        sentences.append(
+            f"No dialect stands out by {what} beyond chance (p = {found.p_value:.2g})."
+        )
+    finding = " ".join(sentences)
     verdict: Any = "confounded" if confounded else "clear"
     return Check(
         verdict, finding, remedy * confounded, found.accuracy, found.baseline, found.p_value

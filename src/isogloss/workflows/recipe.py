@@ -55,6 +55,8 @@ def make_recipe(
             choices |= {c.title: c for c in _choices(name, values, sources, corpus)}
         except OptionError as error:
             raise OptionError(f"{path}: {error}" if path and not systems else error) from None
+    if sources and not any(c.values.get("tokens") for c in choices.values()):
+        raise OptionError("--tokens is for prsvm or prlm, and no system here reads tokens.")
     return Recipe(tuple(choices.values()), base | options, has_grid)
 
 

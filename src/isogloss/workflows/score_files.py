@@ -31,37 +31,43 @@ _FORMS = (
 
 
 def read_scores(path: str | os.PathLike[str], labels: Sequence[str]) -> Scores:
-    """Log-likelihoods, or probabilities if every row adds up to one, of those `labels` it has."""
+    """Log-likelihoods, or probabilities if every row adds up to one.
+
+    `labels` tell the dialects from other columns, and give their spelling. The file may have more.
+    """
     path, keys = Path(path), {label_key(label): label for label in labels}
     rows: dict[str, dict[str, float]] = defaultdict(dict)
     try:
-        for line, name, label, text in _items(path, keys):
-            if label_key(label) in keys and text.strip():
-                try:
-                    value = float(text.replace("\u2212", "-").replace(",", "."))
-                except ValueError:
-                    value = math.nan
-                if not abs(value) < 1e30:
-                    raise CorpusError(f"{path}, line {line}: {text!r} is not a finite number.")
-                if rows[name].setdefault(keys[label_key(label)], value) != value:
-                    raise CorpusError(f"{path}, line {line}: {name} is scored twice, differently.")
+        items = [item for item in _items(path, set(keys)) if item[3]]
     except OSError as error:
         raise CorpusError(f"Cannot read {path}: {error.strerror}.") from error
-    found = [label for label in labels if any(label in row for row in rows.values())]
-    if len(found) < 2:
+    named = {label: keys.get(label_key(label), label) for _, _, label, _ in items}
+    found = sorted(set(named.values()))
+    if len(found) < 2 or set(labels).isdisjoint(found):
         raise CorpusError(
             f"{path} has no scores for the dialects {', '.join(labels)[:300]}. {_FORMS}"
         )
+    for line, name, label, text in items:
+        if not abs(value := _number(text)) < 1e30:
+            raise CorpusError(f"{path}, line {line}: {text!r} is not a finite number.")
+        if rows[name].setdefault(named[label], value) != value:
+            raise CorpusError(f"{path}, line {line}: {name} is scored twice, differently.")
     if gaps := [f"{name}: {x}" for name, row in rows.items() for x in found if x not in row]:
         raise CorpusError(f"{path} lacks these scores:{listing(gaps, 5)}")
     matrix = np.array([[row[label] for label in found] for row in rows.values()])
-    # The corpus may lack some of the file's dialects, and then the rows add up to less.
-    if matrix.min() >= 0 and matrix.sum(axis=1).max() < 1.02 and matrix.sum(axis=1).max() > 0.5:
+    if matrix.min() >= 0 and np.allclose(matrix.sum(axis=1), 1, atol=0.005 * len(found) + 0.01):
         matrix = np.log(np.maximum(matrix, _LEAST_PROBABILITY))
     return Scores(tuple(rows), tuple(found), matrix)
 
 
-def _items(path: Path, keys: dict[str, str]) -> Iterator[_Item]:
+def _number(text: str) -> float:
+    try:
+        return float(text.replace("\u2212", "-").replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def _items(path: Path, keys: set[str]) -> Iterator[_Item]:
     if is_json(path):
         for line, record in enumerate(read_records(path, None), 1):
             values = record.get("probabilities") or record.get("scores") or {}
@@ -69,36 +75,51 @@ def _items(path: Path, keys: dict[str, str]) -> Iterator[_Item]:
                 yield line, as_text(record.get("id")), label, str(value)
         return
     rows, _ = delimited.read_rows(path, CorpusOptions())
-    if max(map(len, rows), default=0) < 3 or (
-        len(rows[0]) < 3 and len(rows[0] and rows[0][0].split()) > 2
-    ):
+    if max(map(len, rows), default=0) < 3:
         rows = [line.split() for line in read_text(path).split("\n")]
     rows = [[_unguarded(cell.strip()) for cell in row] for row in rows]
-
-    def label_of(heading: str) -> str:
-        bare = (heading[len(x) :] for x in _PREFIXES if heading.lower().startswith(x))
-        return next(bare, heading) if label_key(heading) not in keys else heading
-
     for at, header in enumerate(rows[:HEADER_WITHIN]):
-        columns = {
-            i: label_of(x) for i, x in enumerate(header) if i and label_key(label_of(x)) in keys
+        marked = {
+            i: x[len(p) :]
+            for i, x in enumerate(header)
+            for p in _PREFIXES
+            if x.lower().startswith(p)
         }
-        if len(set(columns.values())) >= 2:
-            own = next(
-                (i for i, x in enumerate(header) if role_of(x) == "id" and i not in columns), 0
-            )
-            for line, row in enumerate(rows[at + 1 :], at + 2):
-                if any(row) and row != header:
-                    if len(row) < max(columns) + 1 or any(row[len(header) :]):
-                        raise CorpusError(
-                            f"{path}, line {line}: {len(row)} cells under {len(header)} headings."
-                        )
-                    yield from ((line, row[own], label, row[i]) for i, label in columns.items())
+        plain = {i: x for i, x in enumerate(header) if label_key(x) in keys}
+        if len(columns := plain if len(plain) >= 2 else marked) >= 2:
+            yield from _table(path, rows, at, columns, plain=columns is plain)
             return
     # Kaldi's way has the dialect first.
     triples = [(line, row) for line, row in enumerate(rows, 1) if len(row) >= 3]
-    label = max((1, 0), key=lambda i: sum(label_key(row[i]) in keys for _, row in triples))
-    yield from ((line, row[1 - label], row[label], row[2]) for line, row in triples)
+    at = max((1, 0), key=lambda i: sum(label_key(row[i]) in keys for _, row in triples))
+    for line, row in triples:
+        if label_key(row[at]) in keys or not math.isnan(_number(row[2])):  # else a header
+            yield line, row[1 - at], row[at], row[2]
+
+
+def _table(
+    path: Path, rows: list[list[str]], at: int, columns: dict[int, str], plain: bool
+) -> Iterator[_Item]:
+    header = rows[at]
+    others = [i for i in range(len(header)) if i not in columns]
+    own = next((i for i in others if role_of(header[i]) == "id"), min(others, default=0))
+    body = [
+        (line, row) for line, row in enumerate(rows[at + 1 :], at + 2) if any(row) and row != header
+    ]
+    for line, row in body:
+        if len(row) <= max(own, *columns) or any(row[len(header) :]):
+            raise CorpusError(
+                f"{path}, line {line}: {len(row)} cells under {len(header)} headings."
+            )
+        yield from ((line, row[own], label, row[i]) for i, label in columns.items())
+    # A dialect that the corpus lacks must still compete, so its column cannot just be passed over.
+    for i in others if plain else ():
+        numbers = (i < len(row) and not math.isnan(_number(row[i])) for _, row in body)
+        if i != own and header[i] and not role_of(header[i]) and body and all(numbers):
+            raise CorpusError(
+                f"{path}: is {header[i]!r} a dialect? The corpus has none of that name. Put "
+                "score_ before each dialect's heading, or remove that column."
+            )
 
 
 def _unguarded(cell: str) -> str:
