@@ -17,9 +17,13 @@ from scipy import signal
 import isogloss
 
 MARKS = {
-    "50 Hz hum, 30 dB under the speech": lambda x, r: x + 0.045 * x.std() * np.sin(2 * np.pi * 50 * np.arange(len(x)) / RATE),
+    "50 Hz hum, 30 dB under the speech": lambda x, r: (
+        x + 0.045 * x.std() * np.sin(2 * np.pi * 50 * np.arange(len(x)) / RATE)
+    ),
     "white noise, 30 dB under": lambda x, r: x + r.normal(0, 0.032 * x.std(), len(x)),
-    "low-pass at 3 kHz": lambda x, r: signal.sosfilt(signal.butter(4, 3000, fs=RATE, output="sos"), x),
+    "low-pass at 3 kHz": lambda x, r: signal.sosfilt(
+        signal.butter(4, 3000, fs=RATE, output="sos"), x
+    ),
 }
 
 
@@ -37,7 +41,11 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     corpus, taken = isogloss.load_corpus(arguments.corpus), Counter()
     chosen = random.Random(0).sample(sorted({u.speaker for u in corpus}), arguments.speakers)
-    rows = [u for u in corpus if u.speaker in chosen and (taken.update([u.speaker]) or taken[u.speaker] <= 4)]
+    rows = [
+        u
+        for u in corpus
+        if u.speaker in chosen and (taken.update([u.speaker]) or taken[u.speaker] <= 4)
+    ]
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ISOGLOSS_CACHE"] = folder
         audits = (isogloss.audit(relabelled(rows, seed)).checks.values() for seed in range(100))

@@ -1,6 +1,9 @@
+import subprocess
 from itertools import count, islice
 
+import psutil
 import pytest
+from helpers import DEMO, command, run_cli
 from threadpoolctl import threadpool_info
 
 from isogloss import OptionError
@@ -33,3 +36,15 @@ def test_the_callers_blas_threads_are_put_back():
 def test_a_misspelt_keyword_is_refused():
     with pytest.raises(OptionError, match="Did you mean 'jobs'"):
         Workers.of(job=2)
+
+
+def test_processes_give_the_same_answers_and_do_not_outlive_a_killed_run(model_file):
+    arguments = ("identify", model_file, DEMO, "--json", "--jobs", 2)
+    assert run_cli(*arguments, "--processes").stdout == run_cli(*arguments).stdout != ""
+    longer = command(*arguments, *[DEMO] * 20, "--processes")
+    with subprocess.Popen(longer, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        process.stdout.readline()
+        children = psutil.Process(process.pid).children()
+        process.kill()
+        process.stdout.read()  # ends only when no process holds the pipe
+    assert len(children) >= 2

@@ -65,7 +65,7 @@ def with_flags(*records: type[Options]) -> Callable[[Command], Command]:
         *parameters, _ = inspect.signature(command).parameters.values()
         for field in (field for record in records for field in dataclasses.fields(record)):
             text, name = field.metadata["description"], "--" + field.name.replace("_", "-")
-            if field.default is True:
+            if field.default is True or field.type == bool | None:
                 name += "/--no-" + name[2:]
             elif field.default not in (None, ()) and field.default is not False:
                 text += f"  [default: {field.default}]"

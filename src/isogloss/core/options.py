@@ -160,6 +160,11 @@ class LocalOptions(Options):
 
 @dataclasses.dataclass(frozen=True)
 class RunOptions(LocalOptions):
+    processes: bool | None = option(
+        None,
+        "Work in processes, not threads: faster for light systems or a GPU, but each takes its own "
+        "memory. By default only `isogloss identify` does, for thousands of files and no encoder.",
+    )
     scheduler: str | None = option(
         None, "The address of a Dask scheduler, whose workers do the work. Needs the dask extra."
     )

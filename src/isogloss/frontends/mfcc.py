@@ -84,7 +84,7 @@ def mfcc(samples: Array, rate: int, cepstra: int = 13) -> Array:
 
 def deltas(static: Array) -> Array:
     """The regression slope over five frames, with the ends repeated."""
-    x = np.pad(static, ((2, 2), (0, 0)), mode="edge")
+    x = static.take(np.arange(-2, len(static) + 2), axis=0, mode="clip")
     return np.asarray((x[3:-1] - x[1:-3] + 2 * (x[4:] - x[:-4])) / 10)
 
 

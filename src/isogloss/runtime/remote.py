@@ -2,10 +2,13 @@
 
 import hashlib
 import logging
+import multiprocessing
 import os
 import pickle
+import signal
+import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -66,6 +69,22 @@ def _unpack(content: bytes | Path, checksum: str) -> Callable[[Any], Any]:
         raise IsoglossError(f"{content} was altered on its way to a worker.")
     function: Callable[[Any], Any] = pickle.loads(data)
     return function
+
+
+def process_pool(count: int) -> Executor:
+    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _follow_parent)
+
+
+def _follow_parent() -> None:
+    """An interrupt is the parent's to handle, and no worker outlives it."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()
 
 
 @contextmanager

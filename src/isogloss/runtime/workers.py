@@ -16,7 +16,7 @@ from isogloss.core.options import RunOptions
 from isogloss.core.progress import Progress, no_progress
 from isogloss.runtime.cache import scratch_folder
 from isogloss.runtime.devices import CPU, check_device
-from isogloss.runtime.remote import dask_executor, packed
+from isogloss.runtime.remote import dask_executor, packed, process_pool
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -37,6 +37,7 @@ class Workers:
     progress: Progress = no_progress
     device: str = CPU
     scheduler: str | None = None
+    processes: bool | None = None
     _scratch: Path | None = None  # once started, if the executor's workers are other processes
     _threads: Callable[[], int] | None = None  # of a cluster, which may grow
 
@@ -47,9 +48,9 @@ class Workers:
         """From a caller's keywords: these two, and the fields of `RunOptions`."""
         settings = RunOptions.parse(options)
         check_device(settings.device)
-        if executor and settings.scheduler:
-            raise OptionError("Give an executor or a scheduler, not both.")
-        return cls(settings.jobs, executor, progress, settings.device, settings.scheduler)
+        if sum(map(bool, (executor, settings.scheduler, settings.processes))) > 1:
+            raise OptionError("Choose one of an executor, a scheduler and processes.")
+        return cls(executor=executor, progress=progress, **settings.values())
 
     @property
     def count(self) -> int:
@@ -71,7 +72,7 @@ class Workers:
                 executor, size = stack.enter_context(dask_executor(self.scheduler))
                 started = replace(self, _threads=size)
             elif executor is None and (threads or self.count > 1):
-                executor = ThreadPoolExecutor(self.count)
+                executor = (process_pool if self.processes else ThreadPoolExecutor)(self.count)
                 # Not waiting lets an interrupt through while a long recording is in hand.
                 stack.callback(executor.shutdown, wait=False, cancel_futures=True)
             if executor and not isinstance(executor, ThreadPoolExecutor):

@@ -103,7 +103,7 @@ def fit_svms(
                 rows = (along[own], squares[own], truth[own], weights[own], duals[own])
                 order = random.permutation(len(block.mix))
                 state = (gram, lanes % labels, softness, sparse, shared, seen)
-                worst = max(worst, _descend(order, *block, *rows, *state))
+                worst = max(worst, _descend(order, *block[:4], *rows, *state))
             lag = reach * (unit * shared[-1] - seen[-1])
             seen[-1] += lag
             if max(worst, np.abs(lag).max()) < _TOLERANCE:

@@ -16,13 +16,14 @@ from isogloss.corpus.ids import file_ids
 from isogloss.corpus.rttm import Spans, read_rttm
 from isogloss.frontends.batches import batch_size
 from isogloss.frontends.extraction import shards_by_file
-from isogloss.runtime.workers import Workers
+from isogloss.runtime.workers import Workers, usable_cores
 from isogloss.workflows.decision import Decision
 from isogloss.workflows.listener import Listener
 from isogloss.workflows.model import Model
 
 Input = Utterance | str | os.PathLike[str]
 _FILES_PER_JOB, _MOST_FILES_PER_SHARD = 8, 8
+_FILES_PER_PROCESS = 2000  # which repay the second that it takes to start
 
 
 def load_inputs(inputs: Input | Iterable[Input], **corpus_options: Any) -> Corpus:
@@ -69,6 +70,15 @@ def identify(
     )
 
 
+def suits_processes(model: Model, files: int, jobs: int | None) -> bool:
+    """Without a network, the steps are so short that threads mostly wait for the interpreter.
+
+    The library does not act on this, since a process starts by importing its caller's script.
+    """
+    light = model.needs.audio and not any(part.front_end.weights for part in model.parts)
+    return light and files >= _FILES_PER_PROCESS * (jobs or usable_cores())
+
+
 def match_turns(path: Path, utterances: list[Utterance]) -> dict[str, dict[str, Spans]]:
     """By utterance id. An RTTM names a recording by its id or its file, and cannot hold spaces."""
     turns, found = read_rttm(path), {}
@@ -103,6 +113,7 @@ class Job:
                 results = self.listen(utterances, workers, Reader())
             else:
                 most = max(_MOST_FILES_PER_SHARD, batch_size(self.listener.front_ends) // 2)
+                most *= 4 if workers.remote else 1
                 size = max(1, min(most, count // (_FILES_PER_JOB * workers.count)))
                 shards = shards_by_file(utterances, [u.path or u.id for u in utterances], size)
                 results = chain.from_iterable(workers.map(self._listen_alone, shards))
