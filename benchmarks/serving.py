@@ -84,7 +84,7 @@ def server(folder: Path, model: Path | None = None) -> None:
                     f"median {median:.0f} ms, 99th percentile {slowest:.0f} ms",
                     flush=True,
                 )
-            for count in (16, 24, 32, 48, 64, 128):
+            for count in (24, 32, 48, 64, 128):
                 lag = asyncio.run(_calls(address, count))
                 print(
                     f"{count} live calls of {_CALL_SECONDS} s: 99% of results within {lag:.1f} s",

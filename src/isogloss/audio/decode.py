@@ -24,7 +24,6 @@ _OPEN_OPTIONS = {
     "format_whitelist": "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,dts,eac3,flac,flv,ircam,loas,"
     "matroska,mov,mp3,mpc,mpc8,mpeg,mpegts,nistsphere,ogg,rm,shn,sox,tak,tta,voc,w64,wav,wv",
     "max_probe_packets": "1",
-    "max_size": "16384",  # bytes in a WAV packet: smaller are slow to read, larger slow to probe
 }
 # By default FFmpeg would study several seconds of a pipe before passing any of it on.
 _LIVE_OPTIONS = {"probesize": "2048", "analyzeduration": "100000", "max_size": "2048"}
@@ -178,7 +177,8 @@ class AudioFile:
             av.open(
                 file,
                 "r",
-                container_options=_OPEN_OPTIONS | (_LIVE_OPTIONS if self._live else {}),
+                container_options=_OPEN_OPTIONS
+                | (_LIVE_OPTIONS if self._live else _packet_size(file)),
                 metadata_errors="ignore",
             )
         )
@@ -225,6 +225,13 @@ class AudioFile:
             return "a Git LFS pointer, not audio: fetch the file with `git lfs pull`"
         reason = getattr(error, "strerror", None) or "unknown codec"
         return f"not audio, or damaged ({reason.lower()})"
+
+
+def _packet_size(file: BinaryIO) -> dict[str, str]:
+    """For WAV. Small packets are slow to read, and FFmpeg is slow to probe a large first one."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    return {"max_size": str(min(65_536, max(4096, 12 * math.isqrt(size))))}
 
 
 def _check_length(seconds: float) -> None:

@@ -59,8 +59,10 @@ def _top(
     ] = False,
 ) -> None:
     from isogloss.cli.terminal import show_notes
+    from isogloss.runtime.workers import Workers
 
     show_notes()
+    Workers.may_spawn = True
 
 
 def main() -> None:

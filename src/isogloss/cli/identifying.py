@@ -76,7 +76,7 @@ def identify(
     from isogloss.reports import export
     from isogloss.reports.results import ResultTable
     from isogloss.workflows import pipe
-    from isogloss.workflows.identify import load_inputs, suits_processes
+    from isogloss.workflows.identify import load_inputs
 
     piped = Path(pipe.NAME) in inputs
     if (piped and len(inputs) > 1) or (not piped and (live or raw)):
@@ -108,8 +108,6 @@ def identify(
             "channel": parse_channel(channel),
             "timeline": timeline or bool(timeline_files or (textgrids and turns)),
         }
-        if "scheduler" not in options and suits_processes(loaded, len(corpus), options.get("jobs")):
-            options.setdefault("processes", True)
         if live or raw:
             bare = (raw, sample_rate) if raw and sample_rate else None
             results = pipe.follow(

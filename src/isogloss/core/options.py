@@ -60,7 +60,7 @@ class Options:
         }
 
     def values(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return dict(vars(self))
 
 
 @cache
@@ -163,7 +163,7 @@ class RunOptions(LocalOptions):
     processes: bool | None = option(
         None,
         "Work in processes, not threads: faster for light systems or a GPU, but each takes its own "
-        "memory. By default only `isogloss identify` does, for thousands of files and no encoder.",
+        "memory. By default commands do so for thousands of files and no network.",
     )
     scheduler: str | None = option(
         None, "The address of a Dask scheduler, whose workers do the work. Needs the dask extra."

@@ -1,6 +1,6 @@
 """N-gram supervectors and their SVMs. A sample is a string of tokens, or a list of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from isogloss.core.arrays import Array
 from isogloss.core.errors import CorpusError, OptionError
+from isogloss.frontends.batches import batches
 from isogloss.frontends.recogniser import counted
 from isogloss.stats.ngrams import Bags, count_ngrams, find, token_keys, vocabulary_of
 from isogloss.stats.squashing import fit_supervectors, supervectors
@@ -21,6 +22,7 @@ from isogloss.systems.prsvm import PrsvmOptions
 
 Strings = Iterable[str | Sequence[object]]
 _DEFAULTS = PrsvmOptions()
+_BLOCK = 256  # strings; bounds the temporary arrays
 
 
 class Supervectors(LinearOperator):  # type: ignore[misc]
@@ -29,9 +31,12 @@ class Supervectors(LinearOperator):  # type: ignore[misc]
     `SupervectorSVC` and SciPy's solvers use it as it is. Other estimators make it dense.
     """
 
-    def __init__(self, rows: SparseRows, basis: Array) -> None:
-        super().__init__(np.float64, (len(rows.mix), len(basis)))
-        self.rows, self.basis = rows, basis
+    def __init__(self, blocks: Sequence[SparseRows], basis: Array) -> None:
+        # As one block, since samples sorted by class would make blocks slow to train on.
+        starts, *rest = zip(*blocks, strict=True)
+        lengths = np.concatenate([[0], *map(np.diff, starts)])
+        self.rows, self.basis = SparseRows(lengths.cumsum(), *map(np.concatenate, rest)), basis
+        super().__init__(np.float64, (len(self.rows.mix), len(basis)))
 
     def __len__(self) -> int:
         return int(self.shape[0])
@@ -79,28 +84,31 @@ class NgramSupervector(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         self.options_ = PrsvmOptions.parse(self.get_params())
         if y is None and self.select == "salience":
             raise OptionError("select=salience needs the dialects: fit(X, y).")
-        bags = self._count(X)
-        if not len(vocabulary := vocabulary_of([bags])):
+        blocks = list(self._count(X))
+        if not len(vocabulary := vocabulary_of(blocks)):
             raise CorpusError("There are no tokens to train on.")
-        check_consistent_length(bags.totals, y)
-        truth = np.unique(np.zeros(len(bags.totals)) if y is None else y, return_inverse=True)[1]
-        bags = bags.at(find(vocabulary, bags.keys))
-        self.parameters_, self.basis_, (rows,) = fit_supervectors(
-            self.options_, vocabulary, [bags], truth, list
+        zeros = np.zeros(sum(len(bags.totals) for bags in blocks))
+        check_consistent_length(zeros, y)
+        truth = np.unique(zeros if y is None else y, return_inverse=True)[1]
+        for i, bags in enumerate(blocks):
+            blocks[i] = bags.at(find(vocabulary, bags.keys))
+        self.parameters_, self.basis_, rows = fit_supervectors(
+            self.options_, vocabulary, blocks, truth, list
         )
         return Supervectors(rows, self.basis_)
 
     def transform(self, X: Strings) -> Supervectors:
         check_is_fitted(self)
-        bags = self._count(X)
-        bags = bags.at(find(self.parameters_["keys"], bags.keys))
-        return Supervectors(supervectors(self.options_, self.parameters_, bags), self.basis_)
+        blocks = (bags.at(find(self.parameters_["keys"], bags.keys)) for bags in self._count(X))
+        rows = [supervectors(self.options_, self.parameters_, bags) for bags in blocks]
+        return Supervectors(rows, self.basis_)
 
-    def _count(self, X: Strings) -> Bags:
+    def _count(self, X: Strings) -> Iterator[Bags]:
         if isinstance(X, str):
             raise OptionError("Give a list of strings, with one for each utterance.")
-        strings = [token_keys(x if isinstance(x, str) else " ".join(map(str, x))) for x in X]
-        return count_ngrams([keys[counted(keys)] for keys in strings], self.options_.order)
+        strings = (token_keys(x if isinstance(x, str) else " ".join(map(str, x))) for x in X)
+        for block in batches((keys[counted(keys)] for keys in strings), _BLOCK):
+            yield count_ngrams(block, self.options_.order)
 
 
 class SupervectorSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -22,6 +22,10 @@ def distinct(front_ends: Iterable[FrontEnd]) -> list[FrontEnd]:
     return list({front_end.identity: front_end for front_end in front_ends}.values())
 
 
+def is_light(front_ends: Iterable[FrontEnd]) -> bool:
+    return all(front_end.name == "mfcc" for front_end in front_ends)
+
+
 def batch_size(front_ends: Iterable[FrontEnd]) -> int:
     return max((front_end.batch for front_end in front_ends), default=1)
 

@@ -24,7 +24,7 @@ from isogloss.core.options import MIN_WINDOW
 from isogloss.core.utterance import Utterance
 from isogloss.corpus.corpus import original_id
 from isogloss.frontends.base import FrontEnd
-from isogloss.frontends.batches import Heard, batch_size, batches, distinct, hear
+from isogloss.frontends.batches import Heard, batch_size, batches, distinct, hear, is_light
 from isogloss.frontends.given import Given, Needs
 from isogloss.runtime.cache import Cache, MissingEntry, make_key
 from isogloss.runtime.files import digest
@@ -189,7 +189,9 @@ def _extract_audio(
     stage: str,
 ) -> list[Extracted | AudioError]:
     order = sorted(range(len(clips)), key=lambda i: (clips[i].utterance.path, clips[i].content))
-    size = max(_FILES_PER_SHARD, batch_size(front_ends) // 2)
+    # Handing a shard to another process costs about as much as the cepstra of a short clip.
+    cheap = is_light(front_ends) and workers.remote
+    size = max(_FILES_PER_SHARD * (8 if cheap else 1), batch_size(front_ends) // 2)
     shards = shards_by_file(
         [clips[i] for i in order], [clips[i].utterance.path for i in order], size
     )

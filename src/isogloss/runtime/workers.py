@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from isogloss.core.errors import OptionError
 from isogloss.core.options import RunOptions
@@ -21,6 +21,7 @@ from isogloss.runtime.remote import dask_executor, packed, process_pool
 T = TypeVar("T")
 R = TypeVar("R")
 
+_FILES_PER_PROCESS = 2000  # which repay the second that it takes to start
 _RECOUNT = 100  # shards between looks at the size of a cluster
 
 
@@ -31,6 +32,9 @@ def usable_cores() -> int:
 @dataclass(frozen=True)
 class Workers:
     """With an `executor` of the caller's, `jobs` is the number of its workers to keep busy."""
+
+    # A process starts by importing the main script, which only our own command is known to survive.
+    may_spawn: ClassVar[bool] = False
 
     jobs: int | None = None
     executor: Executor | None = None
@@ -55,6 +59,12 @@ class Workers:
     @property
     def count(self) -> int:
         return self.jobs or (self._threads and self._threads()) or usable_cores()
+
+    def suited_to(self, files: int, light: bool) -> Self:
+        """Without a network, steps are so short that threads mostly wait for the interpreter."""
+        open_choice = self.may_spawn and self.processes is None and not self.scheduler
+        worthwhile = light and files >= _FILES_PER_PROCESS * self.count
+        return replace(self, processes=worthwhile) if open_choice else self
 
     @property
     def remote(self) -> bool:

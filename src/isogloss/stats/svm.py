@@ -98,12 +98,12 @@ def fit_svms(
         random = np.random.default_rng(seed)
         for _ in range(_MAX_PASSES):
             worst = 0.0
-            for i in random.permutation(len(blocks)).tolist():  # a fixed order is far slower
+            for i in map(int, random.permutation(len(blocks))):  # a fixed order is far slower
                 block, own = blocks[i], slice(edges[i], edges[i + 1])
                 rows = (along[own], squares[own], truth[own], weights[own], duals[own])
                 order = random.permutation(len(block.mix))
                 state = (gram, lanes % labels, softness, sparse, shared, seen)
-                worst = max(worst, _descend(order, *block[:4], *rows, *state))
+                worst = max(worst, _descend(order, *block, *rows, *state))
             lag = reach * (unit * shared[-1] - seen[-1])
             seen[-1] += lag
             if max(worst, np.abs(lag).max()) < _TOLERANCE:

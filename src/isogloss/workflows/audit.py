@@ -54,7 +54,7 @@ def audit(corpus: CorpusLike, *, test: CorpusLike | None = None, **run: Any) -> 
     if not corpus.labels:
         raise CorpusError(NO_LABELS)
     needs = AUDIO if any(u.path for u in corpus) else Needs(False, corpus.streams)
-    with running(Workers.of(**run)) as (cache, workers):
+    with running(Workers.of(**run).suited_to(len(corpus), needs.audio)) as (cache, workers):
         clips, skipped = open_clips(list(corpus), workers, needs)
         tests, lost = open_clips(others, workers, needs, need_labels=False)
         skipped += lost

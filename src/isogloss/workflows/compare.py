@@ -18,6 +18,7 @@ from isogloss.core.scores import Scores
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import Corpus
 from isogloss.corpus.corpus import given_folds, speaker_of
+from isogloss.frontends.batches import is_light
 from isogloss.frontends.extraction import Clip, Extracted
 from isogloss.frontends.given import Needs
 from isogloss.runtime.cache import Cache
@@ -123,7 +124,8 @@ def compare(
         tested = tuple(u for u in test or corpus if u.dialect in corpus.labels)
         found = Comparison("", corpus.labels, tested, {})
     else:
-        with running(workers) as (cache, workers):
+        light = is_light(spec.front_end() for choice in plan.choices for spec in choice.parts)
+        with running(workers.suited_to(len(corpus), light)) as (cache, workers):
             found = _Contest(plan, settings, cache, workers).run(corpus, test, learning_curve)
     if files:
         utterances, trials, skipped = with_outside_scores(

@@ -13,6 +13,7 @@ from isogloss.core.labels import label_key
 from isogloss.core.options import TestOptions
 from isogloss.core.scores import Scores
 from isogloss.core.utterance import Utterance
+from isogloss.frontends.batches import is_light
 from isogloss.workflows.arguments import CorpusLike, as_corpus, running, take_workers
 from isogloss.workflows.decision import Decision
 from isogloss.workflows.figures import Figures, Trials, measure
@@ -87,7 +88,8 @@ def evaluate(
         likelihoods = model.aligned([u.id for u in utterances], model.labels)
         seconds, refused = np.zeros(len(utterances)), np.zeros(len(utterances), bool)
     else:
-        with running(workers) as (cache, workers):
+        light = is_light(part.front_end for part in model.parts)
+        with running(workers.suited_to(len(corpus), light)) as (cache, workers):
             clips, skipped = usable_clips(list(corpus), workers, model.needs)
             model.provenance.refuse_overlap(clips, settings.speakers_differ)
             listener = model.listener(workers.device)

@@ -14,16 +14,15 @@ from isogloss.core.utterance import Channel, Utterance, check_channel
 from isogloss.corpus import Corpus, find_format, load_corpus
 from isogloss.corpus.ids import file_ids
 from isogloss.corpus.rttm import Spans, read_rttm
-from isogloss.frontends.batches import batch_size
+from isogloss.frontends.batches import batch_size, is_light
 from isogloss.frontends.extraction import shards_by_file
-from isogloss.runtime.workers import Workers, usable_cores
+from isogloss.runtime.workers import Workers
 from isogloss.workflows.decision import Decision
 from isogloss.workflows.listener import Listener
 from isogloss.workflows.model import Model
 
 Input = Utterance | str | os.PathLike[str]
 _FILES_PER_JOB, _MOST_FILES_PER_SHARD = 8, 8
-_FILES_PER_PROCESS = 2000  # which repay the second that it takes to start
 
 
 def load_inputs(inputs: Input | Iterable[Input], **corpus_options: Any) -> Corpus:
@@ -63,20 +62,13 @@ def identify(
     decision = Decision.make(model.labels, only, prior, min_confidence)
     utterances = list(load_inputs(inputs))
     model.needs.check(utterances)
-    workers = Workers.of(**run)
+    workers = Workers.of(**run).suited_to(
+        len(utterances), is_light(p.front_end for p in model.parts)
+    )
     speakers = {} if turns is None else match_turns(Path(turns), utterances)
     return Job(model.listener(workers.device), decision, channel, timeline, speakers).run(
         utterances, workers
     )
-
-
-def suits_processes(model: Model, files: int, jobs: int | None) -> bool:
-    """Without a network, the steps are so short that threads mostly wait for the interpreter.
-
-    The library does not act on this, since a process starts by importing its caller's script.
-    """
-    light = model.needs.audio and not any(part.front_end.weights for part in model.parts)
-    return light and files >= _FILES_PER_PROCESS * (jobs or usable_cores())
 
 
 def match_turns(path: Path, utterances: list[Utterance]) -> dict[str, dict[str, Spans]]:
