@@ -18,6 +18,7 @@ from isogloss.audio.decode import AudioFile
 from isogloss.audio.windows import Analysis, Windower
 from isogloss.cli.demo import CORPUS as DEMO
 from isogloss.stats.gmm import Gmm
+from isogloss.systems.spec import make_choice, split_spec
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -146,3 +147,7 @@ def serving(model_file, *flags, **environment):
             process.terminate()
             rest = process.stderr.read()
         assert "Traceback" not in rest, rest
+
+
+def parse_choice(text):
+    return make_choice(*split_spec(text))

@@ -4,10 +4,9 @@ from difflib import SequenceMatcher
 
 import numpy as np
 import pytest
-from helpers import SPEECH, check_front_end, decode, windows
+from helpers import SPEECH, check_front_end, decode, parse_choice, windows
 
 import isogloss
-from isogloss.systems.spec import parse_choice
 
 pytestmark = pytest.mark.extras
 WAV2VEC = "facebook/wav2vec2-base-960h"

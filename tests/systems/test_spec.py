@@ -1,8 +1,9 @@
 import pytest
+from helpers import parse_choice
 
 from isogloss import OptionError
 from isogloss.systems import BUNDLES, SYSTEMS
-from isogloss.systems.spec import Spec, parse_choice
+from isogloss.systems.spec import Spec
 
 
 def test_options_go_to_the_system_or_its_front_end():

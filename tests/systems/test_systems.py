@@ -2,7 +2,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from helpers import draw_frames
+from helpers import draw_frames, parse_choice
 
 from isogloss import CorpusError
 from isogloss.frontends.extraction import Entry
@@ -12,7 +12,6 @@ from isogloss.stats.gmm import Gmm
 from isogloss.systems import SYSTEMS
 from isogloss.systems.base import choose
 from isogloss.systems.data import TrainingData
-from isogloss.systems.spec import parse_choice
 from isogloss.workflows.arguments import running
 
 SHARED = np.array([[0, 0], [12, 0], [0, 12]])

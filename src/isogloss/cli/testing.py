@@ -41,7 +41,7 @@ def _check_outputs(
 
 
 def _finish(outcome: "Evaluation | Comparison", report: Path | None, export: Path | None) -> None:
-    if export:  # first, since the page may go in the same folder
+    if export:
         isogloss.export_report(outcome, export)
     if report:
         isogloss.write_report(outcome, report)

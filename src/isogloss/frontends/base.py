@@ -8,9 +8,17 @@ import numpy as np
 
 from isogloss.audio.windows import Window
 from isogloss.core.arrays import Array, Arrays
+from isogloss.core.errors import ModelError
 from isogloss.core.options import Options
 
 PER_FRAME = ("frames", "lower", "tokens", "hops", "ngrams", "counts")
+
+
+def mismatch(source: str) -> ModelError:
+    return ModelError(
+        f"The weights of {source} are not the ones expected: their checksum differs. "
+        "Restore the original weights, or train again with these."
+    )
 
 
 class FrontEnd(ABC):
@@ -30,6 +38,11 @@ class FrontEnd(ABC):
 
     def prepare(self, device: str) -> None:  # noqa: B027  (most front ends need nothing)
         """Fetch whatever `extract` needs, and set or verify `weights`, before the long work."""
+
+    def adopt(self, checksum: str, source: str) -> None:
+        if self.weights not in (None, checksum):
+            raise mismatch(source)
+        self.weights = checksum
 
     @abstractmethod
     def extract(self, window: Window) -> Arrays:

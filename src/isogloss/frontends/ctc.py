@@ -1,7 +1,6 @@
 """The best path of any CTC model that transformers knows."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,7 +11,7 @@ from isogloss.core.arrays import Array
 from isogloss.core.errors import ModelError
 from isogloss.core.extras import require_extra
 from isogloss.core.options import Options, option
-from isogloss.frontends.encoder.checkpoint import Checkpoint, find_checkpoint, mismatch, reading
+from isogloss.frontends.encoder.checkpoint import Checkpoint, anchored, find_checkpoint, reading
 from isogloss.frontends.recogniser import Recogniser, runs
 
 
@@ -21,8 +20,7 @@ class CtcOptions(Options):
     tokens: str = option("", "A name on the Hugging Face hub, or a folder.")
 
     def __post_init__(self) -> None:
-        if os.path.isdir(folder := os.path.expanduser(self.tokens)):
-            object.__setattr__(self, "tokens", os.path.abspath(folder))
+        object.__setattr__(self, "tokens", anchored(self.tokens))
 
 
 class Ctc(Recogniser):
@@ -35,9 +33,7 @@ class Ctc(Recogniser):
     def prepare(self, device: str) -> None:
         require_extra("torch", f"The CTC model {self.options.tokens}", "torch", "transformers")
         self._checkpoint, self._device = find_checkpoint(self.options.tokens), device
-        if self.weights not in (None, self._checkpoint.checksum):
-            raise mismatch(self.options.tokens)
-        self.weights = self._checkpoint.checksum
+        self.adopt(self._checkpoint.checksum, self.options.tokens)
         _load(self._checkpoint, device)
 
     @property

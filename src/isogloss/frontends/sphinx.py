@@ -12,7 +12,6 @@ from isogloss.audio.windows import Window
 from isogloss.core.arrays import Array
 from isogloss.core.extras import require_extra
 from isogloss.core.options import Options
-from isogloss.frontends.encoder.checkpoint import mismatch
 from isogloss.frontends.recogniser import Recogniser
 
 _RATE = 16_000
@@ -38,9 +37,7 @@ class Sphinx(Recogniser):
         require_extra("sphinx", "tokens=sphinx", "pocketsphinx")
         files = [_models() / "en-us" / "means", _models() / "en-us-phone.lm.bin"]
         checksum = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
-        if self.weights not in (None, checksum):
-            raise mismatch("PocketSphinx")
-        self.weights = checksum
+        self.adopt(checksum, "PocketSphinx")
 
     @property
     def units(self) -> Sequence[str]:

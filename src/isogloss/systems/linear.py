@@ -19,7 +19,7 @@ from isogloss.systems.base import SWEPT, Scorer, System, SystemOptions
 from isogloss.systems.data import RowsOf, TrainingData
 
 _BLOCK_BYTES = 16 << 20
-_BLOCKS_PER_SHARD = 4
+_BLOCKS_PER_SHARD, _MOST_SHARDS = 4, 512
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,9 @@ class TableRows:
         return [slice(i, min(self.table.rows, i + step)) for i in range(0, self.table.rows, step)]
 
     def _sum(self, function: Callable[[Array, Array], Array], columns: Array) -> Array:
-        shards = [(span.start, columns[:, span]) for span in self._spans(_BLOCKS_PER_SHARD)]
+        # Every shard sends back a sum as large as the model, so a huge table gets larger shards.
+        blocks = max(_BLOCKS_PER_SHARD, len(self._spans(1)) // _MOST_SHARDS)
+        shards = [(span.start, columns[:, span]) for span in self._spans(blocks)]
         total = np.zeros((len(columns), self.table.width))
         for part in self.workers.map(partial(_sum_shard, self.table, function), shards):
             total += part

@@ -110,10 +110,6 @@ class Choice:
         return replace(self, values={k: v for k, v in self.values.items() if k not in keys})
 
 
-def parse_choice(text: str) -> Choice:
-    return make_choice(*split_spec(text))
-
-
 def make_choice(name: str, values: Mapping[str, Any]) -> Choice:
     if name not in BUNDLES:
         return Choice(name, values, (Spec.parse(name, values),))

@@ -14,10 +14,10 @@ from isogloss.audio.windows import Window
 from isogloss.core.arrays import Array, Arrays
 from isogloss.core.options import Options, option
 from isogloss.corpus.textgrid import Interval
+from isogloss.frontends.base import mismatch
 from isogloss.frontends.but import networks
 from isogloss.frontends.but.features import contexts, log_mel
 from isogloss.frontends.but.folder import Folder, read_folder
-from isogloss.frontends.encoder.checkpoint import mismatch
 from isogloss.frontends.recogniser import Read, Recogniser, roles_of
 from isogloss.stats.ngrams import MAX_ORDER, token_keys
 from isogloss.stats.phone_loop import best_path, expected_counts
@@ -51,10 +51,7 @@ class But(Recogniser):
     options: ButOptions
 
     def prepare(self, device: str) -> None:
-        checksum = read_folder(Path(self.options.tokens)).checksum
-        if self.weights not in (None, checksum):
-            raise mismatch(self.options.tokens)
-        self.weights = checksum
+        self.adopt(read_folder(Path(self.options.tokens)).checksum, self.options.tokens)
         self._loaded()
 
     @property

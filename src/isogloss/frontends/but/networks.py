@@ -23,7 +23,6 @@ def exact(folder: Folder) -> Posteriors:
 
 def _forward(network: Network, inputs: Array) -> Array:
     posteriors = _perceptron((inputs - network.mean) * network.scale, *network[:4])
-    # The original takes the log of a posterior that underflows as 0. No softmax here gets that low.
     return np.asarray(np.log(np.maximum(posteriors, _F(1e-37), out=posteriors), out=posteriors))
 
 

@@ -1,7 +1,6 @@
 """The frames of a frozen, pretrained speech encoder."""
 
 import math
-import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from isogloss.core.errors import ModelError, OptionError
 from isogloss.core.extras import require_extra
 from isogloss.core.options import Options, option
 from isogloss.frontends.base import FrontEnd
-from isogloss.frontends.encoder.checkpoint import Checkpoint, find_checkpoint, mismatch
+from isogloss.frontends.encoder.checkpoint import Checkpoint, anchored, find_checkpoint
 from isogloss.frontends.encoder.views import Layers
 from isogloss.runtime.devices import CPU
 
@@ -42,8 +41,7 @@ class EncoderOptions(Options):
     )
 
     def __post_init__(self) -> None:
-        if os.path.isdir(folder := os.path.expanduser(self.model)):
-            object.__setattr__(self, "model", os.path.abspath(folder))
+        object.__setattr__(self, "model", anchored(self.model))
 
 
 class Encoder(FrontEnd):
@@ -55,15 +53,13 @@ class Encoder(FrontEnd):
 
     def prepare(self, device: str) -> None:
         checkpoint = find_checkpoint(self.options.model)
-        if self.weights not in (None, checkpoint.checksum):
-            raise mismatch(checkpoint.source)
+        self.adopt(checkpoint.checksum, checkpoint.source)
         if checkpoint.depth < 1:
             raise ModelError(f"{checkpoint.source} does not say how many layers it has.")
         depth, layer = checkpoint.depth, self.options.layer
         top = math.ceil(0.75 * depth) if layer is None else depth if layer == -1 else layer
         if not 1 <= top <= depth:
             raise OptionError(f"layer={layer}, but {checkpoint.source} has {depth}, from 1.")
-        self.weights = checkpoint.checksum
         self._checkpoint, self._layers = checkpoint, Layers.up_to(top)
         self._device = device
         self.batch = 1 if device == CPU else _DEVICE_BATCH

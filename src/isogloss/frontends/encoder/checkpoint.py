@@ -11,6 +11,7 @@ from typing import Any
 
 from isogloss.core.arrays import Arrays
 from isogloss.core.errors import ModelError
+from isogloss.frontends.base import mismatch
 from isogloss.runtime.cache import cache_folder, make_key
 from isogloss.runtime.files import atomic_write, signature
 
@@ -58,13 +59,6 @@ class Checkpoint:
         return weights
 
 
-def mismatch(source: str) -> ModelError:
-    return ModelError(
-        f"The weights of {source} are not the ones expected: their checksum differs. "
-        "Restore the original weights, or train again with these."
-    )
-
-
 @contextmanager
 def reading(source: str) -> Iterator[None]:
     """Whatever goes wrong inside someone else's files is reported as their being damaged."""
@@ -74,6 +68,13 @@ def reading(source: str) -> Iterator[None]:
         yield
     except (SafetensorError, FileNotFoundError, KeyError, TypeError, ValueError) as error:
         raise ModelError(f"{source} is not a complete speech encoder: {error!r}") from error
+
+
+def anchored(source: str) -> str:
+    """A folder by its whole path, so that a model finds it from anywhere. A hub name as it is."""
+    return (
+        os.path.abspath(folder) if os.path.isdir(folder := os.path.expanduser(source)) else source
+    )
 
 
 def find_checkpoint(source: str) -> Checkpoint:
