@@ -4,7 +4,6 @@ A caller, or a spliced turn, is one held-out speaker's recordings joined, up to 
 """
 
 import argparse
-import pickle
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -107,14 +106,11 @@ if __name__ == "__main__":
     corpus, calls = isogloss.load_corpus(arguments.corpus), []
     for fold in arguments.folds:
         model = isogloss.load_model(arguments.work / f"encoder-{fold}.isogloss")
-        people, kept = callers(corpus, fold), arguments.work / f"looks-{fold}.pickle"
+        people = callers(corpus, fold)
         for longest in arguments.turns if fold == arguments.folds[0] else ():
             timeline(model, people, longest)
-        if not kept.exists():
-            with ThreadPoolExecutor(usable_cores()) as pool:
-                found = pool.map(lambda person, m=model: (person[0], looks(m, person[1])), people)
-                kept.write_bytes(pickle.dumps(list(found)))
-        calls += pickle.loads(kept.read_bytes())
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            calls += pool.map(lambda person, m=model: (person[0], looks(m, person[1])), people)
     accuracies = curve(calls)
     print(
         "Balanced accuracy by seconds of speech:",

@@ -26,7 +26,7 @@ SYSTEMS = {
 
 
 def timed_training(manifest: Path, system: str, output: Path) -> str:
-    seconds, megabytes = measured("train", manifest, "-o", output, "--system", system)
+    seconds, megabytes = measured("train", manifest, "-o", output, "--system", system, "--no-audit")
     return f"{seconds:.0f} s, {megabytes / 1e3:.1f} GB"
 
 

@@ -115,6 +115,10 @@ def write_but(folder, seed=0, text=False, units=("a", "b", "c", "d", "int", "pau
     for name, inputs in (("band0", 165), ("band1", 165), ("merger", 2 * outputs)):
         shapes = [(hidden, inputs), (outputs, hidden), (hidden,), (outputs,), (inputs,), (inputs,)]
         blocks = [random.normal(0, 0.5, shape).astype("<f4") for shape in shapes]
+        # Without saturation or a standing favourite, so that every unit gets its turn.
+        blocks[0] -= blocks[0].mean(axis=1, keepdims=True)
+        blocks[1] = 3 * (blocks[1] - blocks[1].mean(axis=1, keepdims=True))
+        blocks[5] = np.abs(blocks[5]) / 20 + np.float32(0.1)
         if text:
             for path, own in (
                 (f"weights/{name}.weights", blocks[:4]),

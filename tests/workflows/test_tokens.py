@@ -50,11 +50,12 @@ def test_empty_and_unseen_strings(system, folders):
 
 
 def test_one_empty_stream_leaves_the_answer_to_the_others(token_model, folders):
-    row = isogloss.load_corpus(folders[1])[0]
-    assert (
-        token_model.identify(tokens={"phones": row.stream("phones").text, "words": ""}).dialect
-        == "EGY"
-    )
+    rows = isogloss.load_corpus(folders[1])
+    for kept, empty in (("phones", "words"), ("words", "phones")):
+        found = [token_model.identify(tokens={kept: u.stream(kept).text, empty: ""}) for u in rows]
+        assert np.isfinite(probabilities(token_model, found)).all()
+        right = np.mean([r.dialect == u.dialect for r, u in zip(found, rows, strict=True)])
+        assert kept == "words" or right > 0.9  # the words here have next to no weight
 
 
 def test_every_row_is_trained_on_or_reported(folders, caplog):
@@ -75,7 +76,7 @@ def test_a_missing_stream_or_missing_audio_is_refused(token_model, model, folder
         with pytest.raises(CorpusError, match="'words', but the input has only 'phones'"):
             work(token_model, rows)
         with pytest.raises(CorpusError, match="needs audio"):
-            work(model, rows)
+            work(model, [u._replace(dialect="english") for u in rows])
     with pytest.raises(CorpusError, match="has only audio"):
         isogloss.train(training, "prsvm:tokens=phones")
     results = isogloss.identify(token_model, [rows[0], isogloss.load_corpus(folders[1])[1]])
@@ -123,7 +124,7 @@ def test_units_need_no_set_up_and_fuse_with_given_tokens(training, held_out, tin
 
     fused = isogloss.train(told(training), [QUICK, "prsvm"])
     assert isogloss.evaluate(fused, told(held_out)).accuracy == 1
-    assert [r.dialect for r in isogloss.identify(fused, told(held_out))] == [
+    assert [next(iter(r.probabilities)) for r in isogloss.identify(fused, told(held_out))] == [
         u.dialect for u in held_out
     ]
 

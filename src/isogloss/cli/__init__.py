@@ -19,6 +19,7 @@ from isogloss.cli import (
     training,
 )
 from isogloss.core.errors import IsoglossError
+from isogloss.core.options import RunOptions
 
 app = typer.Typer(
     help="Tell which dialect or accent is spoken in a recording. Start with `isogloss demo`.",
@@ -59,10 +60,9 @@ def _top(
     ] = False,
 ) -> None:
     from isogloss.cli.terminal import show_notes
-    from isogloss.runtime.workers import Workers
 
     show_notes()
-    Workers.may_spawn = True
+    RunOptions.may_spawn = True
 
 
 def main() -> None:

@@ -160,6 +160,9 @@ class LocalOptions(Options):
 
 @dataclasses.dataclass(frozen=True)
 class RunOptions(LocalOptions):
+    # A process starts by importing the main script, which only our own command is known to survive.
+    may_spawn: ClassVar[bool] = False
+
     processes: bool | None = option(
         None,
         "Work in processes, not threads: faster for light systems or a GPU, but each takes its own "

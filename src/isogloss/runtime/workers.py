@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from isogloss.core.errors import OptionError
 from isogloss.core.options import RunOptions
@@ -32,9 +32,6 @@ def usable_cores() -> int:
 @dataclass(frozen=True)
 class Workers:
     """With an `executor` of the caller's, `jobs` is the number of its workers to keep busy."""
-
-    # A process starts by importing the main script, which only our own command is known to survive.
-    may_spawn: ClassVar[bool] = False
 
     jobs: int | None = None
     executor: Executor | None = None
@@ -62,7 +59,7 @@ class Workers:
 
     def suited_to(self, files: int, light: bool) -> Self:
         """Without a network, steps are so short that threads mostly wait for the interpreter."""
-        open_choice = self.may_spawn and self.processes is None and not self.scheduler
+        open_choice = RunOptions.may_spawn and self.processes is None and not self.scheduler
         worthwhile = light and files >= _FILES_PER_PROCESS * self.count
         return replace(self, processes=worthwhile) if open_choice else self
 

@@ -1,4 +1,4 @@
-"""How something differs between dialects, with every speaker counting once."""
+"""How something differs between dialects, with no speaker counting more than once."""
 
 from typing import NamedTuple
 
@@ -16,23 +16,23 @@ class Contrast(NamedTuple):
     first: Array  # (labels, features)
     second: Array
     users: Array  # the speakers who have the feature at all
-    speakers: Array  # (labels,)
+    speakers: Array  # (labels,) their weights
 
     @classmethod
     def zeros(cls, labels: int, features: int) -> "Contrast":
         first, second, users = np.zeros((3, labels, features), np.float32)
-        return cls(first, second, users, np.zeros(labels, int))
+        return cls(first, second, users, np.zeros(labels))
 
-    def add(self, label: int, features: Array, values: Array) -> None:
+    def add(self, label: int, features: Array, values: Array, weight: float = 1.0) -> None:
         """One speaker's values of some distinct features. The others are zero."""
-        self.first[label, features] += values
-        self.second[label, features] += values**2
+        self.first[label, features] += weight * values
+        self.second[label, features] += weight * values**2
         self.users[label, features] += 1
-        self.speakers[label] += 1
+        self.speakers[label] += weight
 
     @property
     def means(self) -> Array:
-        return np.asarray(self.first / np.maximum(self.speakers, 1)[:, None])
+        return np.asarray(self.first / np.maximum(self.speakers, 1e-9)[:, None])
 
     def lead(self, label: int) -> tuple[Array, Array]:
         """By how much a dialect's mean exceeds that of the others, and whether it does so firmly.

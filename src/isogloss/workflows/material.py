@@ -25,14 +25,13 @@ from isogloss.frontends.given import AUDIO, Needs
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.workers import Workers
 from isogloss.systems.spec import Spec
+from isogloss.workflows.short_cuts import excerpts_of_audio, excerpts_of_tokens
 
 log = logging.getLogger("isogloss")
 
 _MAX_UNREADABLE = 0.2  # beyond this share, the corpus is more likely misplaced than damaged
 _SURVEYED, _NARROW_SHARE = 60, 0.25
 _WINDOWS = (MIN_WINDOW, 5, 10)  # seconds; few, so that similar corpora share cached features
-_MAX_EXCERPTS = 1000
-_EXCERPT_SECONDS = (1.0, 8.0)
 MAX_LABELS = 500
 
 _UNLABELLED, _EMPTY = "no dialect label", "no tokens"
@@ -142,8 +141,11 @@ def gather(
         copies = [r.clip._replace(degradation=(options.seed, copy)) for r in recordings]
         users = [front for spec, front in front_ends.items() if spec.options.augment >= copy]
         derive("Simulating channels", copies, users, copy)
-    if not needs.streams:  # an excerpt would keep the whole recording's tokens
-        derive("Short excerpts", _excerpts(recordings, options.seed), list(front_ends.values()), 0)
+    if not (needs.audio and needs.streams):  # an excerpt of audio would keep all its tokens
+        excerpts = (excerpts_of_audio if needs.audio else excerpts_of_tokens)(
+            recordings, options.seed
+        )
+        derive("Short excerpts", excerpts, list(front_ends.values()), 0)
     return Material(rows, labels, analysis, front_ends, tuple(skipped))
 
 
@@ -290,23 +292,3 @@ def choose_analysis(clips: list[Clip], options: TrainOptions, workers: Workers) 
     usual = np.quantile([found.seconds for found in surveys if found] or [0], 0.75)
     window = options.window or next((w for w in _WINDOWS if usual <= 1.3 * w), _WINDOWS[-1])
     return Analysis(NARROW_RATE if is_narrow else WIDE_RATE, window)
-
-
-def _excerpts(recordings: list[Extracted], seed: int) -> list[Clip]:
-    """A short span of each of a bounded number of recordings.
-
-    These go through the front end on their own. Frames cut from a longer window have heard
-    their context, and would make short recordings look easier than they are.
-    """
-    excerpts = []
-    for recording in recordings[:_MAX_EXCERPTS]:
-        clip = recording.clip
-        random = np.random.default_rng([seed, int(clip.content[0][:8], 16), int(clip.content[1])])
-        first, last = random.choice(recording.spans)
-        shortest, longest = _EXCERPT_SECONDS[0], min(_EXCERPT_SECONDS[1], 0.75 * (last - first))
-        if longest > shortest:
-            length = shortest * (longest / shortest) ** random.random()
-            start = round(float(clip.utterance.start + random.uniform(first, last - length)), 2)
-            span = clip.utterance._replace(start=start, end=round(start + float(length), 2))
-            excerpts.append(clip._replace(utterance=span))
-    return excerpts

@@ -44,12 +44,20 @@ def salient_ngrams(
 
     vocabulary = vocabulary_of(bags(), _MOST_NGRAMS)
     contrast = Contrast.zeros(labels, len(vocabulary))
-    for (k, _), own in zip(speakers, bags(), strict=True):
+    # The rates of someone who says only a few words are mostly noise, so they count for less.
+    sizes = [sum(len(string.tokens) for string in own) for _, own in speakers]
+    usual = max(1.0, float(np.median(sizes)))
+    for (k, _), own, size in zip(speakers, bags(), sizes, strict=True):
         if len(own.keys):
             own = own.at(find(vocabulary, own.keys))
             present, place = np.unique(own.keys, return_inverse=True)
             totals = own.totals.sum(axis=0)[orders_of(vocabulary[present])]
-            contrast.add(k, present, np.bincount(place, own.counts, len(present)) / totals)
+            contrast.add(
+                k,
+                present,
+                np.bincount(place, own.counts, len(present)) / totals,
+                min(1, size / usual),
+            )
     rates, heard = contrast.means, contrast.speakers > 0
     merit = salience(rates[heard])
     found: list[list[Salient]] = [[] for _ in range(labels)]
@@ -60,7 +68,7 @@ def salient_ngrams(
         ranked = np.flatnonzero(firm & own_doing)
         ranked = ranked[np.argsort(-merit[ranked], kind="stable")][: _CANDIDATES * top]
         strings = [own for k, own in speakers if k == label]
-        names, spots = _occurrences(strings, vocabulary[ranked], order)
+        names, spots = _occurrences(strings, vocabulary[ranked], order, usual)
         leads = dict(zip(names, lead[ranked], strict=True))
         for at, name, own_spots in zip(ranked, names, spots, strict=True):
             if len(found[label]) < top and not _explained(name, leads):
@@ -78,7 +86,7 @@ def _explained(name: tuple[int, ...], leads: dict[tuple[int, ...], float]) -> bo
 
 
 def _occurrences(
-    speakers: Sequence[list[String]], keys: Array, order: int
+    speakers: Sequence[list[String]], keys: Array, order: int, usual: float
 ) -> tuple[list[tuple[int, ...]], list[list[Spot]]]:
     """Each n-gram's tokens, and where the speakers who use it most have it.
 
@@ -106,5 +114,5 @@ def _occurrences(
                 spots[i], company[i] = Spot(string.utterance, string.window, *rows), near[at]
         total = sum(len(string.tokens) for string in strings)
         for i, spot in spots.items():
-            candidates[i].append((uses[i] / total, spot))
+            candidates[i].append((uses[i] / max(total, usual), spot))
     return names, list(map(spread_over, candidates))
