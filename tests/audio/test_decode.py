@@ -1,7 +1,9 @@
 import csv
+import gc
 import os
 
 import numpy as np
+import psutil
 import pytest
 from helpers import SHARED, SPEECH, decode, long_speech, needs_shared, windows, write_audio
 from numpy.linalg import norm
@@ -146,3 +148,23 @@ def test_bandwidth_is_measured_not_read_from_the_header(tmp_path):
     narrow = write_audio(tmp_path / "narrow.wav", decode(SPEECH, 8000), 44_100, source_rate=8000)
     assert survey(Utterance("", str(narrow))).narrowband
     assert not survey(Utterance("", str(wide))).narrowband
+
+
+@pytest.mark.parametrize("end", [None, 1.0], ids=["whole", "abandoned"])
+def test_a_closed_file_leaves_nothing_for_the_collector(end):
+    """It cannot see FFmpeg's memory, so whatever waits for it piles up in a server."""
+    decode(SPEECH)
+    gc.collect()
+    gc.disable()
+    try:
+        decode(SPEECH, 16_000, 0, end)
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
+
+
+def test_resampling_starts_no_threads():
+    before = {thread.id for thread in psutil.Process().threads()}
+    blocks = Samples(np.zeros(200_000), 44_100).read(16_000)
+    next(blocks)
+    assert {thread.id for thread in psutil.Process().threads()} <= before

@@ -68,6 +68,7 @@ class AudioFile:
         self.close()
 
     def close(self) -> None:
+        self._ahead = iter(())  # if unfinished, it refers back to this, and would outlive it
         self._resources.close()
 
     def header(self) -> Header:
