@@ -166,7 +166,7 @@ class RunOptions(LocalOptions):
     processes: bool | None = option(
         None,
         "Work in processes, not threads: faster for light systems or a GPU, but each takes its own "
-        "memory. By default commands do so for thousands of files and no network.",
+        "memory. By default commands do so for sphinx, and for thousands of files with cepstra.",
     )
     scheduler: str | None = option(
         None, "The address of a Dask scheduler, whose workers do the work. Needs the dask extra."

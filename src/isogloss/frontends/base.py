@@ -1,5 +1,6 @@
 """What a front end owes the rest of the pipeline."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
@@ -30,6 +31,8 @@ class FrontEnd(ABC):
     name: ClassVar[str]
     options_type: ClassVar[type[Options]]
     gives: ClassVar[str] = "frames"  # or "tokens"
+    # If threads would mostly wait for the interpreter: the files that repay starting a process.
+    files_per_process: ClassVar[float] = math.inf
 
     def __init__(self, options: Options, weights: str | None = None) -> None:
         self.options = options
@@ -46,7 +49,7 @@ class FrontEnd(ABC):
 
     @abstractmethod
     def extract(self, window: Window) -> Arrays:
-        """ "frames" (one or more, dims) or "tokens", and a "profile" (values,) of the window.
+        """Gives "frames" (one or more, dims) or "tokens", and the window's "profile" (values,).
 
         A profile far from those seen in training marks a sound as unknown. Any other array with
         a varying number of rows must be named in `PER_FRAME`.

@@ -1,5 +1,6 @@
 """Runs front ends over a stream of steps. A batch may span utterances, to keep a GPU full."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple, TypeVar
@@ -22,12 +23,12 @@ def distinct(front_ends: Iterable[FrontEnd]) -> list[FrontEnd]:
     return list({front_end.identity: front_end for front_end in front_ends}.values())
 
 
-def is_light(front_ends: Iterable[FrontEnd]) -> bool:
-    return all(front_end.name == "mfcc" for front_end in front_ends)
+def files_per_process(front_ends: Iterable[FrontEnd]) -> float:
+    return max((front_end.files_per_process for front_end in front_ends), default=math.inf)
 
 
 def batch_size(front_ends: Iterable[FrontEnd]) -> int:
-    return max((front_end.batch for front_end in front_ends), default=1)
+    return max(front_end.batch for front_end in front_ends)
 
 
 def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -34,6 +34,7 @@ class Mfcc(FrontEnd):
     name = "mfcc"
     options_type = MfccOptions
     options: MfccOptions
+    files_per_process = 2000
 
     def extract(self, window: Window) -> Arrays:
         # Half a hop on each side centres frame t on hop t.

@@ -32,6 +32,7 @@ class Sphinx(Recogniser):
 
     name = "sphinx"
     options_type = SphinxOptions
+    files_per_process = 4
 
     def prepare(self, device: str) -> None:
         require_extra("sphinx", "tokens=sphinx", "pocketsphinx")

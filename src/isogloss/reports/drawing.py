@@ -10,6 +10,7 @@ from typing import Any
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 
 from isogloss.core.errors import OptionError
 from isogloss.core.text import printable
@@ -18,7 +19,15 @@ from isogloss.runtime.files import atomic_write, check_writable
 Plot = Callable[[Axes], None]
 
 _FORMATS = (".png", ".svg", ".pdf")
+# For the scripts that Matplotlib's own font lacks: those of these that the machine has.
+_OTHER_FONTS = (
+    *(f"Noto Sans {x}" for x in ("CJK SC", "CJK JP", "Devanagari", "Bengali", "Gurmukhi", "Tamil")),
+    *(f"Noto Sans {x}" for x in ("Telugu", "Kannada", "Malayalam", "Gujarati", "Thai", "Ethiopic")),
+    *("WenQuanYi Micro Hei", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
+)
+_INSTALLED = set(fontManager.get_font_names())
 _STYLE = {
+    "font.family": ["DejaVu Sans", *(x for x in _OTHER_FONTS if x in _INSTALLED), "sans-serif"],
     "text.parse_math": False,  # a label with dollar signs is still a label
     "axes.spines.top": False,
     "axes.spines.right": False,

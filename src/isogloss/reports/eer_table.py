@@ -25,8 +25,8 @@ def setting_of(choice: Choice, option: str | None) -> str:
     return choice.label or choice.without("tokens", option or "").title
 
 
-def eer_table(comparison: Comparison) -> list[list[str]]:
-    """With a grid, its values run down instead, and each cell is the mean over the sources."""
+def mean_eers(comparison: Comparison) -> tuple[list[str], dict[str, list[float | None]]]:
+    """Columns, and rows by name. With a grid, its values run down, as means over the sources."""
     option = varied_option(comparison)
     cells: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for choice in comparison.choices:
@@ -43,4 +43,10 @@ def eer_table(comparison: Comparison) -> list[list[str]]:
             [x for x in column if x is not None] for column in zip(*means.values(), strict=True)
         ]
         means |= {"minEER": list(map(min, filled)), "avgEER": list(map(fmean, filled))}
-    return [[option or "", *columns], *([name, *map(number, row)] for name, row in means.items())]
+    return columns, means
+
+
+def eer_table(comparison: Comparison) -> list[list[str]]:
+    columns, means = mean_eers(comparison)
+    rows = ([name, *map(number, row)] for name, row in means.items())
+    return [[varied_option(comparison) or "", *columns], *rows]

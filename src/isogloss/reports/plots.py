@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from isogloss.reports.drawing import colour, legend, save, shown
-from isogloss.reports.eer_table import OVERLAP, eer_table, varied_option
+from isogloss.reports.eer_table import OVERLAP, mean_eers, varied_option
 from isogloss.workflows.compare import Comparison
 from isogloss.workflows.figures import Estimate
 
@@ -57,9 +57,8 @@ def _curves(axes: Axes, curves: Curves, across: str) -> None:
 
 def _equal_errors(axes: Axes, comparison: Comparison, option: str | None) -> None:
     """The table's columns against a grid's values, or else its rows against its columns."""
-    (_, *columns), *rows = eer_table(comparison)
-    names = [row[0] for row in rows]
-    values = np.array([[cell.replace("n/a", "nan") for cell in row[1:]] for row in rows], float)
+    columns, means = mean_eers(comparison)
+    names, values = list(means), 100 * np.array(list(means.values()), float)
     axes.set(ylabel="EER, %")
     if not option:
         axes.plot(list(map(shown, columns)), values.T, marker="o", markersize=4)

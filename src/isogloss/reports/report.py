@@ -45,7 +45,7 @@ def write_report(outcome: Outcome, path: str | os.PathLike[str]) -> None:
         Path(path),
         "report.html",
         title="Comparison of systems" if compared else "Evaluation",
-        introduction=f"{size_of(contents.figures)}{where}.",
+        introduction=f"{size_of(contents.figures, outcome.cut)}{where}.",
         notices=notices(outcome),
         best=contents.best if len(contents.tables["metrics"].rows) > 1 and compared else "",
         tables=contents.tables,

@@ -34,8 +34,11 @@ def _paragraphs(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
-def size_of(figures: Figures) -> str:
-    return f"{count(figures.recordings, 'recording')} of {count(figures.speakers, 'speaker')}"
+def size_of(figures: Figures, cut: float | None = None) -> str:
+    speakers = count(figures.speakers, "speaker")
+    if cut:
+        return f"{count(figures.recordings, 'piece')} of up to {cut:g} s from {speakers}"
+    return f"{count(figures.recordings, 'recording')} of {speakers}"
 
 
 def _metrics(figures: Figures, names: list[str]) -> str:
@@ -153,7 +156,7 @@ def evaluation_summary(evaluation: Evaluation) -> str:
         estimates = with_interval(band.balanced_accuracy), with_interval(band.cllr, False)
         durations.append([band_name(band), band.recordings, *estimates])
     return _paragraphs(
-        f"{size_of(figures)}, with 95% intervals over speakers:\n"
+        f"{size_of(figures, evaluation.cut)}, with 95% intervals over speakers:\n"
         + _metrics(figures, list(METRIC_NAMES)),
         table(confusion),
         table(durations) if figures.by_duration else "",
@@ -217,14 +220,12 @@ def comparison_summary(comparison: Comparison) -> str:
         [t, *(number(x.value) for x in own.values())]
         for t, own in comparison.learning_curve.items()
     ]
-    first = next(iter(comparison.figures.values()))
+    size = size_of(next(iter(comparison.figures.values())), comparison.cut)
     if comparison.raw_eers:
-        heading = (
-            f"EER, %, of each dialect's raw score: {size_of(first)}, on {comparison.protocol}."
-        )
+        heading = f"EER, %, of each dialect's raw score: {size}, on {comparison.protocol}."
         return _paragraphs(heading, table(eer_table(comparison)))
     return _paragraphs(
-        f"{size_of(first)}, on {comparison.protocol}, with 95% intervals over speakers:",
+        f"{size}, on {comparison.protocol}, with 95% intervals over speakers:",
         table(rows, "><>>>><"),
         "Beaten by: the systems whose lead in balanced accuracy exceeds speaker noise."
         * bool(pairs),

@@ -21,7 +21,6 @@ from isogloss.runtime.remote import dask_executor, packed, process_pool
 T = TypeVar("T")
 R = TypeVar("R")
 
-_FILES_PER_PROCESS = 2000  # which repay the second that it takes to start
 _RECOUNT = 100  # shards between looks at the size of a cluster
 
 
@@ -57,11 +56,12 @@ class Workers:
     def count(self) -> int:
         return self.jobs or (self._threads and self._threads()) or usable_cores()
 
-    def suited_to(self, files: int, light: bool) -> Self:
-        """Without a network, steps are so short that threads mostly wait for the interpreter."""
-        open_choice = RunOptions.may_spawn and self.processes is None and not self.scheduler
-        worthwhile = light and files >= _FILES_PER_PROCESS * self.count
-        return replace(self, processes=worthwhile) if open_choice else self
+    def suited_to(self, files: int, files_per_process: float) -> Self:
+        """Processes, if the choice is open and each would get enough files to repay its start."""
+        chosen = self.processes is not None or self.scheduler
+        if chosen or not RunOptions.may_spawn:
+            return self
+        return replace(self, processes=files >= files_per_process * self.count)
 
     @property
     def remote(self) -> bool:

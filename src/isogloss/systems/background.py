@@ -1,8 +1,11 @@
 """The parts of a GMM system that use no labels: the projection and the background model."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import add, itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +13,8 @@ from isogloss.core.arrays import Array, Arrays
 from isogloss.core.errors import CorpusError
 from isogloss.core.options import option
 from isogloss.runtime.devices import CPU, place
-from isogloss.stats.gmm import Gmm
+from isogloss.runtime.spool import Spool, spool
+from isogloss.stats.gmm import Gmm, Statistics
 from isogloss.stats.pca import principal_axes
 from isogloss.systems.base import SystemOptions
 from isogloss.systems.data import TrainingData
@@ -55,14 +59,33 @@ def fit_projection(data: TrainingData, dims: int, name: str = "frames") -> tuple
 def fit_background(data: TrainingData, sample: Array, mixtures: int, iterations: int) -> Gmm:
     require_frames("The corpus", len(sample), mixtures)
     gmm = Gmm.seeded(sample, mixtures, np.random.default_rng(data.seed))
-    device = data.workers.device
-    parts = len(sample) // SHARD_FRAMES + 1 if device == CPU else 1
-    shards = [place(shard, device) for shard in np.array_split(sample, parts)]
-    with data.workers.progress("Background model", iterations) as advance:
+    workers, device = data.workers, data.workers.device
+    shards = np.array_split(sample, len(sample) // SHARD_FRAMES + 1 if device == CPU else 1)
+    with ExitStack() as stack:
+        if workers.remote:  # they read the frames from shared storage, and each round sends a GMM
+            blocks = (_Shard(np.ascontiguousarray(shard)) for shard in shards)
+            stored = stack.enter_context(spool(data.cache.scratch, _Shard, blocks))
+            read: Callable[[int], Any] = partial(_read_shard, stored, device)
+        else:
+            read = [place(shard, device) for shard in shards].__getitem__
+        advance = stack.enter_context(workers.progress("Background model", iterations))
         for _ in range(iterations):
-            gmm = gmm.maximised(reduce(add, data.workers.map(gmm.statistics, shards)))
+            sums = workers.map(partial(_statistics, gmm, read), range(len(shards)))
+            gmm = gmm.maximised(reduce(add, sums))
             advance(1)
     return gmm
+
+
+class _Shard(NamedTuple):
+    frames: Array
+
+
+def _read_shard(stored: Spool[_Shard], device: str, number: int) -> Any:
+    return place(stored[number].frames, device)
+
+
+def _statistics(gmm: Gmm, read: Callable[[int], Any], number: int) -> Statistics:
+    return gmm.statistics(read(number))
 
 
 def require_frames(subject: str, frames: int, mixtures: int) -> None:

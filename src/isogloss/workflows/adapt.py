@@ -34,7 +34,7 @@ def adapt(model: Model, corpus: CorpusLike, *, ignore_labels: bool = False, **ru
                 f"{unknown('dialect', label, model.labels)} Adapting cannot add one: train "
                 "again, or pass --ignore-labels."
             )
-    with running(Workers.of(**run)) as (cache, workers):
+    with running(Workers.of(**run), len(utterances), model.front_ends) as (cache, workers):
         clips, skipped = usable_clips(utterances, workers, model.needs, need_labels=False)
         listener = model.listener(workers.device)
         found, lost = extract_tests(

@@ -8,6 +8,8 @@ from typing import Any
 
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import Corpus, load_corpus
+from isogloss.frontends.base import FrontEnd
+from isogloss.frontends.batches import files_per_process
 from isogloss.runtime.cache import Cache, open_cache
 from isogloss.runtime.workers import Workers
 
@@ -33,6 +35,10 @@ def take_workers(keywords: dict[str, Any]) -> Workers:
 
 
 @contextmanager
-def running(workers: Workers) -> Iterator[tuple[Cache, Workers]]:
-    with workers.started() as started, open_cache() as cache:
+def running(
+    workers: Workers, files: int = 0, front_ends: Iterable[FrontEnd] = ()
+) -> Iterator[tuple[Cache, Workers]]:
+    """The cache, and the workers that suit hearing so many files with these front ends."""
+    suited = workers.suited_to(files, files_per_process(front_ends))
+    with suited.started() as started, open_cache() as cache:
         yield cache, started

@@ -16,6 +16,7 @@ from isogloss.core.utterance import Utterance
 from isogloss.corpus.corpus import original_id, speaker_of
 from isogloss.frontends.extraction import Clip
 from isogloss.frontends.given import AUDIO, Needs
+from isogloss.frontends.mfcc import Mfcc, MfccOptions
 from isogloss.runtime.workers import Workers
 from isogloss.stats.copies import find_copies
 from isogloss.workflows import confounds
@@ -54,7 +55,8 @@ def audit(corpus: CorpusLike, *, test: CorpusLike | None = None, **run: Any) -> 
     if not corpus.labels:
         raise CorpusError(NO_LABELS)
     needs = AUDIO if any(u.path for u in corpus) else Needs(False, corpus.streams)
-    with running(Workers.of(**run).suited_to(len(corpus), needs.audio)) as (cache, workers):
+    files = len(corpus) if needs.audio else 0  # a sketch is as light to make as cepstra
+    with running(Workers.of(**run), files, [Mfcc(MfccOptions())]) as (cache, workers):
         clips, skipped = open_clips(list(corpus), workers, needs)
         tests, lost = open_clips(others, workers, needs, need_labels=False)
         skipped += lost

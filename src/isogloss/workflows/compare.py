@@ -18,7 +18,6 @@ from isogloss.core.scores import Scores
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import Corpus
 from isogloss.corpus.corpus import given_folds, speaker_of
-from isogloss.frontends.batches import is_light
 from isogloss.frontends.extraction import Clip, Extracted
 from isogloss.frontends.given import Needs
 from isogloss.runtime.cache import Cache
@@ -34,7 +33,7 @@ from isogloss.workflows.outside import FUSION, with_outside_scores
 from isogloss.workflows.provenance import Provenance
 from isogloss.workflows.recipe import Recipe, make_recipe
 from isogloss.workflows.score_files import ScoresLike, read_scores
-from isogloss.workflows.testset import extract_tests, make_trials
+from isogloss.workflows.testset import extract_tests, make_trials, with_usable_cut
 
 _Split = tuple[Material, list[Extracted]]  # what to train on, and what to test
 
@@ -64,6 +63,7 @@ class Comparison:
     overlaps: dict[str, float] = field(default_factory=dict)
     # Balanced accuracy, by the most training speakers that a dialect had.
     learning_curve: dict[str, dict[int, Estimate]] = field(default_factory=dict)
+    cut: float | None = None  # seconds, if the trials are pieces of recordings
     figures: dict[str, Figures] = field(default_factory=dict)
     differences: list[Difference] = field(default_factory=list)
 
@@ -124,8 +124,9 @@ def compare(
         tested = tuple(u for u in test or corpus if u.dialect in corpus.labels)
         found = Comparison("", corpus.labels, tested, {})
     else:
-        light = is_light(spec.front_end() for choice in plan.choices for spec in choice.parts)
-        with running(workers.suited_to(len(corpus), light)) as (cache, workers):
+        front_ends = [spec.front_end() for choice in plan.choices for spec in choice.parts]
+        settings = with_usable_cut(settings, front_ends)
+        with running(workers, len(corpus), front_ends) as (cache, workers):
             found = _Contest(plan, settings, cache, workers).run(corpus, test, learning_curve)
     if files:
         utterances, trials, skipped = with_outside_scores(
@@ -188,6 +189,7 @@ class _Contest:
             },
             overlaps,
             self._learning_curve(splits, trials) if learning_curve else {},
+            settings.cut,
         )
 
     def _gather(self, corpus: Corpus, least_speakers: int) -> Material:

@@ -124,7 +124,6 @@ def _noise_views(spectra: Array) -> dict[str, Array]:
 def check_recordings(utterances: Sequence[Utterance], found: Sequence[Sketch]) -> dict[str, Check]:
     codings = [x.coding.tobytes() for x in found]
     common = [coding for coding, _ in Counter(codings).most_common(50)]
-    remedy = "Convert every recording to the {}, which removes most of the clue. " + _SAME_EQUIPMENT
     return {
         "bandwidth": check_values(
             "bandwidth", utterances, [x.edges for x in found],
@@ -132,7 +131,8 @@ def check_recordings(utterances: Sequence[Utterance], found: Sequence[Sketch]) -
         ),
         "codec": check_values(
             "the codec", utterances, [[x == c for c in common] for x in codings],
-            remedy.format("poorest of the codecs"),
+            "Convert every recording to the poorest of the codecs, which removes most of the clue. "
+            + _SAME_EQUIPMENT,
         ),
         "level": check_values(
             "the level", utterances, [x.level for x in found],
@@ -147,7 +147,7 @@ def check_values(
 ) -> Check:
     """Ranks are tested, so that a few extreme speakers neither raise an alarm nor hide one."""
 
-    def ranks(means: Array) -> dict[str, Array]:
+    def ranks(means: Array) -> dict[str, Array]:  # scipy.stats takes longer to import than to test
         ordered = np.sort(means := means.round(6), axis=0).T
         sides = [
             [np.searchsorted(o, x, side) for o, x in zip(ordered, means.T, strict=True)]

@@ -1,6 +1,5 @@
 """Testing a model on speakers that it has not heard."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from itertools import compress
@@ -8,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from isogloss.core.errors import CorpusError, OptionError, listing
+from isogloss.core.errors import CorpusError, OptionError
 from isogloss.core.labels import label_key
 from isogloss.core.options import TestOptions
 from isogloss.core.scores import Scores
 from isogloss.core.utterance import Utterance
-from isogloss.frontends.batches import is_light
 from isogloss.workflows.arguments import CorpusLike, as_corpus, running, take_workers
 from isogloss.workflows.decision import Decision
 from isogloss.workflows.figures import Figures, Trials, measure
@@ -21,9 +19,7 @@ from isogloss.workflows.material import NO_LABELS, Skipped, report, usable_clips
 from isogloss.workflows.model import Model
 from isogloss.workflows.record import Check
 from isogloss.workflows.score_files import ScoresLike, read_scores, scored_rows
-from isogloss.workflows.testset import extract_tests, make_trials
-
-log = logging.getLogger("isogloss")
+from isogloss.workflows.testset import extract_tests, make_trials, with_usable_cut
 
 
 @dataclass(frozen=True)
@@ -45,6 +41,7 @@ class Evaluation:
     trials: Trials  # those of the candidates' dialects, with the truth
     utterances: tuple[Utterance, ...]  # of the trials
     channel: Check | None  # what training found in its own corpus
+    cut: float | None  # seconds, if the trials are pieces of recordings
 
     def __getattr__(self, name: str) -> float | None:
         if "figures" not in vars(self) or name not in self.figures.metrics:
@@ -83,13 +80,11 @@ def evaluate(
         if settings.cut:
             raise OptionError("Scores from a file cannot be cut into pieces.")
         utterances, skipped = scored_rows([u for u in corpus if u.dialect], {"the file": model})
-        if skipped:
-            log.warning(f"Left out {len(skipped)} rows:{listing(map(str, skipped))}")
         likelihoods = model.aligned([u.id for u in utterances], model.labels)
         seconds, refused = np.zeros(len(utterances)), np.zeros(len(utterances), bool)
     else:
-        light = is_light(part.front_end for part in model.parts)
-        with running(workers.suited_to(len(corpus), light)) as (cache, workers):
+        settings = with_usable_cut(settings, model.front_ends)
+        with running(workers, len(corpus), model.front_ends) as (cache, workers):
             clips, skipped = usable_clips(list(corpus), workers, model.needs)
             model.provenance.refuse_overlap(clips, settings.speakers_differ)
             listener = model.listener(workers.device)
@@ -124,7 +119,9 @@ def evaluate(
     scores = Scores(tuple(utterance.id for utterance in utterances), decision.labels, likelihoods)
     channel = model.record.channel if isinstance(model, Model) else None
     figures = measure(trials, decision.labels)
-    return Evaluation(figures, outsiders, tuple(skipped), scores, trials, known, channel)
+    return Evaluation(
+        figures, outsiders, tuple(skipped), scores, trials, known, channel, settings.cut
+    )
 
 
 def require_common_labels(tested: Iterable[str], candidates: Iterable[str]) -> set[str]:

@@ -16,6 +16,7 @@ from isogloss.core.labels import label_key
 from isogloss.core.utterance import Utterance
 from isogloss.corpus.corpus import speaker_of
 from isogloss.frontends.base import FrontEnd
+from isogloss.frontends.batches import batches
 from isogloss.frontends.extraction import Entry, Extracted
 from isogloss.frontends.given import Given
 from isogloss.frontends.recogniser import Recogniser, runs
@@ -92,7 +93,7 @@ def explain(
             f"The corpus must have two of the model's dialects ({', '.join(model.labels)[:300]}) "
             "to compare them. To explain one of its recordings, pass --recording ID."
         )
-    with running(Workers.of(**run)) as (cache, workers):
+    with running(Workers.of(**run), len(wanted), model.front_ends) as (cache, workers):
         opened, skipped = usable_clips(wanted, workers, model.needs)
         grouped = defaultdict(list)
         for clip in opened:  # in the order of their checksums, so the first are a fair sample
@@ -147,7 +148,7 @@ class _Study:
 
     def sections(self) -> Iterator[Section]:
         part, labels = self.part, [speaker.label for speaker in self.speakers]
-        shards = [self.speakers[i : i + 16] for i in range(0, len(labels), 16)]
+        shards = list(batches(self.speakers, 16))
         voices = list(
             chain(*self.workers.stage("Listening", partial(_listen, part, self.cache), shards))
         )

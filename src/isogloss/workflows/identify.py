@@ -14,7 +14,7 @@ from isogloss.core.utterance import Channel, Utterance, check_channel
 from isogloss.corpus import Corpus, find_format, load_corpus
 from isogloss.corpus.ids import file_ids
 from isogloss.corpus.rttm import Spans, read_rttm
-from isogloss.frontends.batches import batch_size, is_light
+from isogloss.frontends.batches import batch_size, files_per_process
 from isogloss.frontends.extraction import shards_by_file
 from isogloss.runtime.workers import Workers
 from isogloss.workflows.decision import Decision
@@ -62,9 +62,7 @@ def identify(
     decision = Decision.make(model.labels, only, prior, min_confidence)
     utterances = list(load_inputs(inputs))
     model.needs.check(utterances)
-    workers = Workers.of(**run).suited_to(
-        len(utterances), is_light(p.front_end for p in model.parts)
-    )
+    workers = Workers.of(**run).suited_to(len(utterances), files_per_process(model.front_ends))
     speakers = {} if turns is None else match_turns(Path(turns), utterances)
     return Job(model.listener(workers.device), decision, channel, timeline, speakers).run(
         utterances, workers

@@ -19,7 +19,7 @@ from isogloss.workflows.decision import Decision
 from isogloss.workflows.listener import Listener, Tally
 
 # Each look hears the open window again, so looks grow further apart: by this share of the speech
-# so far, and by a second at the least. The number of looks then grows only as a logarithm.
+# so far, and by half a second at the least. The number of looks then grows only as a logarithm.
 _PACE, _SLOWEST = 0.25, 30.0
 # A calibrated probability is right about its own risk at any one look. But an answer taken at the
 # first look that seems sure enough is wrong more often, so it must be surer than that.

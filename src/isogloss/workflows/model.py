@@ -20,6 +20,7 @@ from isogloss.core.options import TrainOptions
 from isogloss.core.result import Result
 from isogloss.core.stream import Stream
 from isogloss.core.utterance import Channel, Utterance, check_channel
+from isogloss.frontends.base import FrontEnd
 from isogloss.frontends.given import Needs
 from isogloss.runtime.devices import CPU
 from isogloss.runtime.workers import Workers
@@ -141,9 +142,13 @@ class Model:
         listener = self.listener(Workers.of(**run).device)
         return LiveStream(listener, decision, sample_rate, encoding, error_rate, timeline)
 
+    @property
+    def front_ends(self) -> list[FrontEnd]:
+        return [part.front_end for part in self.parts]
+
     @cached_property
     def needs(self) -> Needs:
-        return Needs.of(part.front_end for part in self.parts)
+        return Needs.of(self.front_ends)
 
     def listener(self, device: str) -> Listener:
         with _preparing:

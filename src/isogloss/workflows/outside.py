@@ -1,12 +1,11 @@
 """Other systems' scores, calibrated and fused beside our own."""
 
-import logging
 from collections.abc import Sequence
 
 import numpy as np
 
 from isogloss.core.arrays import Array
-from isogloss.core.errors import CorpusError, listing
+from isogloss.core.errors import CorpusError
 from isogloss.core.options import CompareOptions
 from isogloss.core.scores import Scores
 from isogloss.core.utterance import Utterance
@@ -16,8 +15,6 @@ from isogloss.workflows.figures import Trials
 from isogloss.workflows.material import Skipped, check_classes
 from isogloss.workflows.score_files import scored_rows
 from isogloss.workflows.testset import make_trials
-
-log = logging.getLogger("isogloss")
 
 FUSION = "fusion"
 
@@ -34,8 +31,6 @@ def with_outside_scores(
         if lacking := sorted(set(labels) - set(scores.labels)):
             raise CorpusError(f"{title} has no scores for {', '.join(lacking)}. Use --keep.")
     kept, skipped = scored_rows(utterances, files)
-    if skipped:
-        log.warning(f"Left out {len(skipped)} rows:{listing(map(str, skipped))}")
     check_classes(kept, 2)
     ids, left_out = [u.id for u in kept], {row.utterance.id for row in skipped}
     rows = np.array([u.id not in left_out for u in utterances])

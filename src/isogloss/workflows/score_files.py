@@ -1,5 +1,6 @@
 """Scores that other systems wrote."""
 
+import logging
 import math
 import os
 from collections import defaultdict
@@ -18,6 +19,8 @@ from isogloss.corpus.columns import HEADER_WITHIN, role_of
 from isogloss.corpus.records import as_text, is_json, read_records
 from isogloss.corpus.text import read_text
 from isogloss.workflows.material import Skipped
+
+log = logging.getLogger("isogloss")
 
 ScoresLike = Scores | str | os.PathLike[str]
 _Item = tuple[int, str, str, str]  # line, id, label, value
@@ -143,4 +146,6 @@ def scored_rows(
         raise CorpusError(
             f"No recording has scores. The corpus has ids like {utterances[0].id!r}; {examples}."
         )
+    if skipped:
+        log.warning(f"Left out {len(skipped)} rows:{listing(map(str, skipped))}")
     return kept, skipped

@@ -3,6 +3,8 @@
 import logging
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from isogloss.audio.windows import Analysis
 from isogloss.core.arrays import Array
 from isogloss.core.errors import CorpusError, listing
 from isogloss.core.labels import label_key
+from isogloss.core.options import TestOptions
 from isogloss.core.utterance import Utterance
 from isogloss.corpus.corpus import speaker_of
 from isogloss.corpus.ids import span_id
@@ -24,6 +27,15 @@ from isogloss.workflows.material import Skipped, with_speech
 
 log = logging.getLogger("isogloss")
 
+Settings = TypeVar("Settings", bound=TestOptions)
+
+
+def with_usable_cut(settings: Settings, front_ends: Sequence[FrontEnd]) -> Settings:
+    if (cut := settings.cut) and Needs.of(front_ends).streams:
+        log.warning(f"Tokens that the corpus brings are tested whole, not in pieces of {cut:g} s.")
+        return replace(settings, cut=None)
+    return settings
+
 
 def extract_tests(
     clips: Sequence[Clip],
@@ -34,9 +46,6 @@ def extract_tests(
     workers: Workers,
 ) -> tuple[list[Extracted], list[Skipped]]:
     """The clips that can be scored, or with `cut` their pieces, and the clips that cannot."""
-    if cut and Needs.of(front_ends).streams:
-        log.warning(f"Tokens that the corpus brings are tested whole, not in pieces of {cut:g} s.")
-        cut = None
     # Lengths come from decoding, since headers lie, and the cheapest front end will do for that.
     first = [Mfcc(MfccOptions())] if cut else front_ends
     found, skipped = with_speech(clips, extract(clips, first, analysis, cache, workers))

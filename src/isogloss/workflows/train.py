@@ -7,7 +7,6 @@ from typing import Any
 
 from isogloss.core.errors import OptionError
 from isogloss.core.options import TrainOptions
-from isogloss.frontends.batches import is_light
 from isogloss.workflows.arguments import CorpusLike, as_corpus, running, take_workers
 from isogloss.workflows.confounds import check_channel
 from isogloss.workflows.figures import measure
@@ -36,8 +35,7 @@ def train(
         raise OptionError(f"{recipe} holds a grid of values, which is for `isogloss compare`.")
     settings = TrainOptions.parse(plan.options)
     specs = [spec for choice in plan.choices for spec in choice.parts]
-    workers = workers.suited_to(len(corpus), is_light(spec.front_end() for spec in specs))
-    with running(workers) as (cache, workers):
+    with running(workers, len(corpus), (spec.front_end() for spec in specs)) as (cache, workers):
         material = gather(corpus, specs, settings, 2, cache, workers)
         model, trials = HeldOut(material, specs, settings, cache, workers).model(specs)
         record = replace(model.record, held_out=measure(trials, model.labels))

@@ -41,29 +41,22 @@ def transcribe(
 
     Units are learned from the inputs, or taken from a model that has them.
     """
-    utterances = list(load_inputs(inputs))
-    with running(Workers.of(**run)) as (cache, workers):
-        if isinstance(tokens, Model):
-            part = next(
-                (p for p in tokens.listener(workers.device).parts if p.system.reads == "tokens"),
-                None,
-            )
-            if part is None:
-                raise OptionError("That model has no system that reads tokens.")
-            front_end, units, analysis = part.front_end, part.parameters, tokens.analysis
-        else:
-            values = split_spec(f"prlm:tokens={tokens}")[1]
-            if any(u.stream(values["tokens"]) for u in utterances):
-                values["frames"] = Given.name
-            spec = Spec.parse("prlm", values)
-            if spec.frames == "but":  # here the strings are the result, so they are the original's
-                spec = Spec.parse("prlm", {"precision": "exact"} | values)
-            front_end = spec.front_end()
-        Needs.of([front_end]).check(utterances)
-        if isinstance(front_end, Given):
-            yield from (_given(front_end, utterance) for utterance in utterances)
-            return
-        front_end.prepare(workers.device)
+    utterances, workers = list(load_inputs(inputs)), Workers.of(**run)
+    if isinstance(tokens, Model):
+        parts = tokens.listener(workers.device).parts
+        part = next((part for part in parts if part.system.reads == "tokens"), None)
+        if part is None:
+            raise OptionError("That model has no system that reads tokens.")
+        front_end, units, analysis = part.front_end, part.parameters, tokens.analysis
+    else:
+        spec = _source(tokens, utterances)
+        front_end = spec.front_end()
+    Needs.of([front_end]).check(utterances)
+    if isinstance(front_end, Given):
+        yield from (_given(front_end, utterance) for utterance in utterances)
+        return
+    front_end.prepare(workers.device)
+    with running(workers, len(utterances), [front_end]) as (cache, workers):
         if isinstance(front_end, Recogniser):
             transcriber: Transcriber = front_end.transcribe
         else:
@@ -72,11 +65,19 @@ def transcribe(
                 analysis = choose_analysis(clips, TrainOptions(), workers)
                 found, _ = extract_tests(clips, None, [front_end], analysis, cache, workers)
                 entries = [recording.entries[front_end.identity] for recording in found]
-                units = fit_units(
-                    TrainingData.plain(entries, cache, workers), spec.values()["units"]
-                )
+                data = TrainingData.plain(entries, cache, workers)
+                units = fit_units(data, spec.values()["units"])
             transcriber = partial(_units, front_end, Tokeniser(units), analysis)
         yield from workers.stage("Recognising", partial(_hear, transcriber), utterances)
+
+
+def _source(tokens: str, utterances: list[Utterance]) -> Spec:
+    values = split_spec(f"prlm:tokens={tokens}")[1]
+    if any(u.stream(values["tokens"]) for u in utterances):
+        values["frames"] = Given.name
+    spec = Spec.parse("prlm", values)
+    # Here the strings are the result, so a BUT model gives the original's.
+    return Spec.parse("prlm", {"precision": "exact"} | values) if spec.frames == "but" else spec
 
 
 def _given(front_end: Given, utterance: Utterance) -> Transcription:

@@ -87,15 +87,13 @@ class But(Recogniser):
         for unit, (start, end) in zip(units, (frames / HOPS_PER_SECOND).tolist(), strict=True):
             yield Interval(start, end, self.units[unit])
 
-    def log_posteriors(self, samples: Iterable[Array]) -> Iterator[Array]:
-        """Blocks of (frames, states), from blocks of samples at the model's rate."""
+    def log_posteriors(self, samples: Iterable[Array], rate: int | None = None) -> Iterator[Array]:
+        """Blocks of (frames, states), from samples at the model's rate. See `contexts`."""
         folder, run = self._loaded()
-        return (run(*pair) for pair in contexts(folder, log_mel(folder, samples)))
+        return (run(*pair) for pair in contexts(folder, log_mel(folder, samples), rate))
 
     def _of_window(self, window: Window) -> Iterator[Array]:
-        folder, run = self._loaded()
-        energies = log_mel(folder, window.at(folder.rate))
-        return (run(*pair) for pair in contexts(folder, energies, window.rate))
+        return self.log_posteriors(window.at(self._loaded()[0].rate), window.rate)
 
     def _best(self, blocks: Iterable[Array]) -> tuple[Array, Array]:
         return best_path(blocks, len(self.units), self._loaded()[0].penalty)
