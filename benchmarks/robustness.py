@@ -18,10 +18,18 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import sounds
 from helpers import write_audio
 
+
+def after_music(samples: np.ndarray) -> np.ndarray:
+    music = sounds.make(sounds.band, 8, len(samples))
+    return np.r_[music * samples.std() / music.std(), samples]
+
+
+MP3 = {"rate": 44_100, "codec": "libmp3lame", "bit_rate": 32_000}
 CHANNELS = {
-    "8 kHz mu-law": ("wav", 1, {"rate": 8000, "codec": "pcm_mulaw"}),
-    "MP3 at 32 kbit/s": ("mp3", 1, {"rate": 44_100, "codec": "libmp3lame", "bit_rate": 32_000}),
-    "20 dB quieter, 16 bits": ("wav", 0.1, {"codec": "pcm_s16le"}),
+    "8 kHz mu-law": ("wav", np.asarray, {"rate": 8000, "codec": "pcm_mulaw"}),
+    "MP3 at 32 kbit/s": ("mp3", np.asarray, MP3),
+    "20 dB quieter, 16 bits": ("wav", lambda samples: samples / 10, {"codec": "pcm_s16le"}),
+    "After 8 s of music": ("wav", after_music, {}),
 }
 ADAPTATION_FOLDS = 4
 
@@ -43,10 +51,10 @@ def channels(model: isogloss.Model, test: list) -> None:
 
     show("As recorded", test)
     samples = [decode(u.path) for u in test]
-    for title, (suffix, gain, options) in CHANNELS.items():
+    for title, (suffix, change, options) in CHANNELS.items():
         with tempfile.TemporaryDirectory() as folder:
             paths = [
-                write_audio(f"{folder}/{i}.{suffix}", gain * x, **options)
+                write_audio(f"{folder}/{i}.{suffix}", change(x), **options)
                 for i, x in enumerate(samples)
             ]
             show(title, [u._replace(path=path) for u, path in zip(test, paths, strict=True)])

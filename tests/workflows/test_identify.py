@@ -82,6 +82,32 @@ def test_what_is_not_speech_never_gets_a_dialect(any_model, kind):
         assert (result.probabilities is not None) == (result.status == "unknown")
 
 
+def test_music_beside_speech_is_left_out_in_every_workflow(encoder_model, held_out, tmp_path):
+    speech = np.concatenate([decode(u.path) for u in held_out if u.dialect == "scottish"][:4])
+    music = sounds.make(sounds.band, 30, 0)
+    samples = np.r_[music * speech.std() / music.std(), speech]
+    path = write_audio(tmp_path / "on hold.wav", samples)
+    alone, result = encoder_model.identify(speech, 16_000), encoder_model.identify(path)
+    assert result.dialect == alone.dialect == "scottish" and "music" in result.notes[0]
+    assert result.speech_seconds == pytest.approx(alone.speech_seconds, abs=3) and not alone.notes
+
+    rows = [held_out[0], isogloss.Utterance("call", str(path), "scottish", "caller")]
+    scores = isogloss.evaluate(encoder_model, rows).scores.aligned(["call"], encoder_model.labels)
+    np.testing.assert_allclose(probabilities(encoder_model, [result]), softmax(scores), atol=1e-6)
+    account = isogloss.explain_recording(encoder_model, path, clips=False)
+    total = account.constant["scottish"] + sum(s.evidence["scottish"] for s in account.stretches)
+    assert total == pytest.approx(account.log_likelihoods["scottish"], abs=1e-4)
+    stream = encoder_model.stream(16_000)
+    stream.push(samples)
+    assert stream.finish().probabilities == pytest.approx(result.probabilities, abs=1e-6)
+
+
+def test_a_scrap_of_speech_does_not_answer_for_minutes_of_music(encoder_model):
+    speech, music = decode(SPEECH), np.tile(sounds.make(sounds.band, 30, 0), 4)
+    result = encoder_model.identify(np.r_[speech, music * speech.std() / music.std()], 16_000)
+    assert (result.status, result.notes) == ("unknown", ())
+
+
 def test_candidates_and_priors_follow_bayes_rule(model):
     p = model.identify(SPEECH).probabilities
     two = model.identify(SPEECH, only=["English ", "scottish"]).probabilities

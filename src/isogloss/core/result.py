@@ -38,7 +38,7 @@ class Result:
     channel: int | None = None
     speaker: str | None = None  # if turns were given
     message: str | None = None  # why the status is "error"
-    notes: tuple[str, ...] = ()  # what was wrong with a file that could still be read
+    notes: tuple[str, ...] = ()  # what was wrong or left out, in a file that could still be read
     timeline: tuple[Segment, ...] | None = None
     shares: dict[str, float] | None = None  # of the speech, by the timeline
     # For live audio: the first answer that was sure enough, and whether the audio has ended.

@@ -11,6 +11,9 @@ _LEAST_THRESHOLD = 4.0
 _MOST_REFUSED = 0.015
 _HALF_TRUST = 2.0
 _LEAST_SPREAD = 0.1
+_WINDOW_MARGIN = 2.0  # a single window strays further than a whole recording
+# Less than this could be a scrap of another language, or of music, that passed by chance.
+_LEAST_FAMILIAR_SECONDS, _LEAST_FAMILIAR_SHARE = 3.0, 0.1
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,17 @@ class Gate:
         """Deviations above what is usual for windows with these `seconds` of speech."""
         usual = self.intercept + self.slope * np.log(np.minimum(seconds, self.longest))
         return np.asarray((np.log(distances + 1e-12) - usual) / self.spread)
+
+    def admits(self, distances: Array, seconds: Array) -> Array:
+        """Which single windows are familiar, and not music, say, or another language."""
+        return self.novelty(distances, seconds) <= self.threshold + _WINDOW_MARGIN
+
+
+def enough_familiar(familiar: Array, total: Array) -> Array:
+    """Whether recordings, given their seconds, can be judged by their familiar windows alone."""
+    return np.asarray(
+        familiar >= np.maximum(_LEAST_FAMILIAR_SECONDS, _LEAST_FAMILIAR_SHARE * total)
+    )
 
 
 def trust(novelty: Array) -> Array:

@@ -74,7 +74,8 @@ def explain_recording(
     places: list[tuple[Any, ...]] = []  # the start, end and context of each stretch
     values: list[Array] = []
     for cells in tally.cells:
-        shares = gain * cells.evidence.seconds / evidence.seconds[0]
+        counted = evidence is tally.heard or cells.evidence.familiar(model.gate)
+        shares = gain * counted * cells.evidence.seconds / evidence.seconds[0]
         values += list(
             (calibration.weights * heard) @ (cells.evidence.scores - constants) * shares[:, None]
         )

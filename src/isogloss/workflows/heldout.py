@@ -116,14 +116,13 @@ class HeldOut:
 
     def weigh(self, model: Model, tests: Sequence[Extracted]) -> Evidence:
         """For one of its models. `tests` must always be the same: each part scores them once."""
-        for part in (*model.parts, model.distance):
+        parts = (*model.parts, model.distance)
+        for part in parts:
             if id(part.parameters) not in self._tested:
-                scored = part.score_clips(tests, self._cache, self._workers)[:, 0]
+                scored = part.score_windows(tests, self._cache, self._workers)
                 self._tested[id(part.parameters)] = part.parameters, scored
-        *scores, distances = (
-            self._tested[id(p.parameters)][1] for p in (*model.parts, model.distance)
-        )
-        return Evidence.of_clips(np.stack(scores, axis=1), distances[:, 0], tests)
+        own = [self._tested[id(part.parameters)][1] for part in parts]
+        return Evidence.of_windows(own, tests, model.gate)
 
     def selection_overlap(self, spec: Spec) -> float | None:
         """The share of its n-grams that its twin, which selects by salience, kept too."""

@@ -17,6 +17,7 @@ from isogloss.frontends.extraction import Extracted
 from isogloss.frontends.given import Given
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.workers import Workers
+from isogloss.stats.novelty import enough_familiar
 from isogloss.systems.base import Attributor
 from isogloss.workflows.cells import Cells, split_window
 from isogloss.workflows.decision import Decision
@@ -30,17 +31,32 @@ if TYPE_CHECKING:
 
 @dataclass
 class Tally:
-    """What is kept of an utterance's windows: a running total, and if asked a row a second."""
+    """What is kept of an utterance's windows: running totals, and if asked a row a second."""
 
-    evidence: Evidence | None = None
+    heard: Evidence | None = None  # of all the windows
+    familiar: Evidence | None = None  # of those that the gate admits
     cells: list[Cells] = field(default_factory=list)
 
     def add(self, other: "Tally") -> None:
-        if other.evidence is not None:
-            self.evidence = (
-                other.evidence if self.evidence is None else self.evidence + other.evidence
-            )
+        self.heard = _joined(self.heard, other.heard)
+        self.familiar = _joined(self.familiar, other.familiar)
         self.cells += other.cells
+
+    @property
+    def seconds(self) -> float:
+        """Of all that was taken for speech."""
+        return 0.0 if self.heard is None else float(self.heard.seconds[0])
+
+    @property
+    def evidence(self) -> Evidence | None:
+        """What the answer rests on. A jingle or a ring tone would outweigh minutes of speech."""
+        if self.familiar and enough_familiar(self.familiar.seconds, np.array(self.seconds))[0]:
+            return self.familiar
+        return self.heard
+
+
+def _joined(first: Evidence | None, second: Evidence | None) -> Evidence | None:
+    return first + second if first and second else first or second
 
 
 class Listener:
@@ -69,8 +85,8 @@ class Listener:
 
     def weigh(self, clips: Sequence[Extracted], cache: Cache, workers: Workers) -> Evidence:
         """The evidence of clips whose features are in the cache."""
-        *scores, distances = (part.score_clips(clips, cache, workers)[:, 0] for part in self.parts)
-        return Evidence.of_clips(np.stack(scores, axis=1), distances[:, 0], clips)
+        scored = [part.score_windows(clips, cache, workers) for part in self.parts]
+        return Evidence.of_windows(scored, clips, self.model.gate)
 
     def read(self, utterance: Utterance) -> Tally:
         """For a model that needs only tokens."""
@@ -106,8 +122,9 @@ class Listener:
     def _tally(self, heard: Heard, utterance: Utterance, detailed: bool) -> Tally:
         window, features = heard
         evidence = self._weigh(features, utterance, window.speech_seconds)
+        familiar = evidence if evidence.familiar(self.model.gate)[0] else None
         if not detailed:
-            return Tally(evidence)
+            return Tally(evidence, familiar)
         located = {
             i: (
                 attribute(features[at], utterance.gender).parts,
@@ -116,7 +133,7 @@ class Listener:
             for i, (attribute, at) in enumerate(zip(self._attributors, self._sources, strict=False))
             if at < len(features)
         }
-        return Tally(evidence, [split_window(window, evidence, located)])
+        return Tally(evidence, familiar, [split_window(window, evidence, located)])
 
     def _weigh(self, heard: Sequence[Arrays], utterance: Utterance, speech: float) -> Evidence:
         features = [*heard, *(front_end.read(utterance) for front_end in self._given)]
@@ -145,14 +162,17 @@ class Listener:
             result = replace(result, start=utterance.start, end=utterance.end)
         if end.error:
             return replace(result, message=end.error)
-        speech = 0.0 if tally.evidence is None else round(float(tally.evidence.seconds[0]), 2)
+        evidence, notes = tally.evidence, end.notes
+        speech = 0.0 if evidence is None else round(float(evidence.seconds[0]), 2)
+        if strange := round(tally.seconds - speech, 1):
+            notes += (f"left out {strange:g} s unlike the training speech, such as music",)
         if self.model.needs.audio:
             result = replace(
-                result, seconds=round(end.seconds, 3), speech_seconds=speech, notes=end.notes
+                result, seconds=round(end.seconds, 3), speech_seconds=speech, notes=notes
             )
-        if tally.evidence is None or speech < MIN_SPEECH_SECONDS:
+        if evidence is None or speech < MIN_SPEECH_SECONDS:
             return replace(result, status="too_short" if speech else "no_speech")
-        likelihoods, refused = self.model.judge(tally.evidence)
+        likelihoods, refused = self.model.judge(evidence)
         status, probabilities = decision.decide(likelihoods[0], refused[0])
         dialect = next(iter(probabilities)) if status == "ok" else None
         return replace(result, status=status, dialect=dialect, probabilities=probabilities)

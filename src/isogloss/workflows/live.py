@@ -86,11 +86,10 @@ class LiveStream:
 
     def _look(self) -> None:
         rest = list(copy.deepcopy(self._windower).finish())
-        closed = 0.0 if self._tally.evidence is None else self._tally.evidence.seconds[0]
-        speech = closed + sum(window.speech_seconds for window in rest)
+        speech = self._tally.seconds + sum(window.speech_seconds for window in rest)
         # Until there is a probability, a look is nearly free.
         if speech >= self._due or not self.result.probabilities:
-            so_far = Tally(self._tally.evidence, list(self._tally.cells))
+            so_far = replace(self._tally, cells=list(self._tally.cells))
             so_far.add(self._hear(rest))
             self._update(so_far, round(self._windower.seconds))
             pace = _PACE * (4 if self.committed else 1)

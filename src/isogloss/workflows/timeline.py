@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 # What a change of dialect costs, in nats, if the new one is as likely beforehand as any.
 _CHANGE_COST, _CHANGE_COST_IN_PAUSE = 4.0, 2.0
 _PAUSE, _LONG_PAUSE = 0.4, 3.0  # seconds; a long pause belongs to no segment
-_UNKNOWN_MARGIN = 2.0  # deviations: a single window strays further than a whole recording
 
 
 def with_timeline(
@@ -39,7 +38,7 @@ def with_timeline(
         priors = np.log(np.divide(decision.priors, max(decision.priors)))
     costs = np.where(gaps >= _PAUSE, _CHANGE_COST_IN_PAUSE, _CHANGE_COST)
     path = smooth(np.ascontiguousarray(logs[:, decision.columns]), priors, costs)
-    path[novelty > model.gate.threshold + _UNKNOWN_MARGIN] = -1
+    path[~cells.familiar(model.gate)] = -1
 
     segments, shares = [], dict.fromkeys(decision.labels, 0.0)
     for run in np.split(np.arange(len(path)), np.flatnonzero(np.diff(path)) + 1):
