@@ -8,73 +8,79 @@ from common import best_time, measured, speech, write_corpus, write_wav
 import isogloss
 from isogloss.runtime.cache import evict
 
-TINY = "encoder:model=openai/whisper-tiny"
+WHISPER = "openai/whisper-tiny"
+TINY = f"encoder:model={WHISPER}"
+PEERS = [str(Path(__file__).with_name("peers.py"))]
 
 
-def _row(name: str, arguments: tuple, call=None, cached: bool = True) -> None:
+def _row(name: str, arguments: tuple, call=None, cached: bool = True, peer: tuple = ()) -> None:
     evict(0)
     cold, peak = measured(*arguments)
     again = f"{measured(*arguments)[0]:.1f}" if cached else ""
     library = f"{best_time(call, 1, warm=False):.1f}" if call else ""
-    print(f"| {name} | {cold:.1f} | {again} | {library} | {peak:,.0f} |", flush=True)
+    against = ""
+    if peer:
+        seconds, megabytes = measured(*peer, program=PEERS)
+        against = f"{seconds / cold:.1f}x as fast, in {peak / megabytes:.2f} of its memory"
+    print(f"| {name} | {cold:.1f} | {again} | {library} | {peak:,.0f} | {against} |", flush=True)
 
 
 def _header(title: str) -> None:
-    print(
-        f"| {title} | Cold, s | Cached, s | Library, cached, s | Peak, MB |\n|---|---|---|---|---|"
-    )
+    columns = [title, "Cold, s", "Cached, s", "Library, cached, s", "Peak, MB", "Against its peer"]
+    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
 
 
 def commands(folder: Path) -> None:
     """With whisper-tiny, so that the encoder does not hide everything else."""
     for clips, seconds in ((240, 2.5), (720, 10)):
-        corpus = write_corpus(folder / f"a{clips}-", clips, seconds)
-        test = write_corpus(folder / f"b{clips}-", clips // 3, seconds + 0.01)
-        path, out = folder / "model", folder / "out"
-        model = isogloss.train(corpus, TINY)
         _header(f"{clips * seconds / 60:.0f} minutes to train on, and a third of that to test")
+        corpus = write_corpus(folder / f"a{clips}-", clips, seconds)
+        _commands(folder, corpus, write_corpus(folder / f"b{clips}-", clips // 3, seconds + 0.01))
+
+
+def _commands(folder: Path, corpus: Path, test: Path) -> None:
+    path, theirs, out, pages = (folder / name for name in ("model", "theirs", "out", "pages"))
+
+    def identify(**options: object) -> None:
+        list(isogloss.identify(model, test, **options))
+
+    for name, system, peer in (("gmm", "gmm", "gmm"), ("encoder", TINY, WHISPER)):
+        model = isogloss.train(corpus, system)
         _row(
-            "train",
-            ("train", corpus, "-o", path, "--system", TINY),
-            partial(isogloss.train, corpus, TINY),
+            f"train, {name}",
+            ("train", corpus, "-o", path, "--system", system),
+            partial(isogloss.train, corpus, system),
+            peer=(peer, "train", corpus, theirs),
         )
-        _row(
-            "identify",
-            ("identify", path, test),
-            lambda m=model, t=test: list(isogloss.identify(m, t)),
-            False,
-        )
-        _row(
-            "identify --timeline",
-            ("identify", path, test, "--timeline"),
-            lambda m=model, t=test: list(isogloss.identify(m, t, timeline=True)),
-            False,
-        )
-        _row(
-            "evaluate --report",
-            ("evaluate", path, test, "--report", out),
-            lambda m=model, t=test, o=out: isogloss.write_report(isogloss.evaluate(m, t), o),
-        )
-        _row("adapt", ("adapt", path, test, "-o", out), partial(isogloss.adapt, model, test))
-        _row(
-            "explain",
-            ("explain", path, test, "-o", folder / "pages"),
-            lambda m=model, t=test: isogloss.write_explanation(
-                isogloss.explain(m, t), folder / "pages"
-            ),
-        )
-        _row(
-            "compare, gmm-svm",
-            ("compare", corpus, "--system", "gmm-svm", "--folds", 3),
-            partial(isogloss.compare, corpus, "gmm-svm", folds=3),
-        )
-        _row("audit", ("audit", corpus), partial(isogloss.audit, corpus))
-        _row(
-            "phones, units of cepstra",
-            ("phones", test, "--tokens", "units,frames=mfcc"),
-            lambda t=test: list(isogloss.transcribe(t, "units,frames=mfcc")),
-        )
-        _row("info", ("info", path), partial(isogloss.load_model, path), False)
+        answers = (peer, "identify", test, theirs)
+        _row(f"identify, {name}", ("identify", path, test), identify, False, answers)
+    timeline = partial(identify, timeline=True)
+    _row("identify --timeline", ("identify", path, test, "--timeline"), timeline, False)
+    _row(
+        "evaluate --report",
+        ("evaluate", path, test, "--report", out),
+        lambda: isogloss.write_report(isogloss.evaluate(model, test), out),
+        peer=(WHISPER, "evaluate", test, theirs),
+    )
+    _row("adapt", ("adapt", path, test, "-o", out), partial(isogloss.adapt, model, test))
+    _row(
+        "explain",
+        ("explain", path, test, "-o", pages),
+        lambda: isogloss.write_explanation(isogloss.explain(model, test), pages),
+    )
+    _row(
+        "compare, gmm",
+        ("compare", corpus, "--system", "gmm", "--folds", 3),
+        partial(isogloss.compare, corpus, "gmm", folds=3),
+        peer=("gmm", "compare", corpus, theirs),
+    )
+    _row("audit", ("audit", corpus), partial(isogloss.audit, corpus))
+    _row(
+        "phones, units of cepstra",
+        ("phones", test, "--tokens", "units,frames=mfcc"),
+        lambda: list(isogloss.transcribe(test, "units,frames=mfcc")),
+    )
+    _row("info", ("info", path), partial(isogloss.load_model, path), False)
 
 
 def shapes(folder: Path) -> None:

@@ -35,15 +35,17 @@ def matrix_rate() -> float:
     return 2 * 2000**3 / best_time(lambda: matrix @ matrix)
 
 
-def measured(*arguments: object) -> tuple[float, float]:
-    """The seconds and the peak memory in MB of an isogloss command."""
+def measured(
+    *arguments: object, program: Sequence[str] = ("-m", "isogloss")
+) -> tuple[float, float]:
+    """The seconds and the peak memory in MB of a command, or of another Python `program`."""
     # A child's peak counts its parent's memory at the fork, so a small parent stands between.
     script = (
         "import resource, subprocess, sys, time; start = time.perf_counter(); "
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
         "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    command = [sys.executable, "-c", script, sys.executable, "-m", "isogloss", *map(str, arguments)]
+    command = [sys.executable, "-c", script, sys.executable, *program, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(done.stderr)

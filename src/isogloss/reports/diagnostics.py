@@ -13,6 +13,7 @@ from isogloss.workflows.figures import Trials
 
 _DET_TICKS = (0.2, 1, 2, 5, 10, 20, 40, 60, 80)  # percent
 _DET_POINTS = 400
+_MOST_NAMES_ABOVE = 10
 
 
 def draw_det(trials: Trials, labels: Sequence[str], axes: Axes) -> None:
@@ -67,24 +68,42 @@ def draw_map(distances: Array, labels: Sequence[str], axes: Axes) -> None:
     variances, directions = np.linalg.eigh(-centring @ distances**2 @ centring / 2)
     points = directions[:, :-3:-1] * np.sqrt(variances[:-3:-1].clip(0))
     nearest = np.where(np.eye(len(labels)), np.inf, distances).argmin(axis=1)
+    for k, point in enumerate(points):
+        axes.plot(*points[[k, nearest[k]]].T, color="darkgrey", zorder=1)
+        axes.scatter(*point, color=colour(k), zorder=2)
+    (_names_above if len(labels) <= _MOST_NAMES_ABOVE else _names_beside)(points, labels, axes)
+    axes.set_aspect("equal", "datalim")
+    axes.set(xlabel="A grey line joins each dialect to its nearest")
+
+
+def _names_above(points: Array, labels: Sequence[str], axes: Axes) -> None:
     reach = np.ptp(points, axis=0).max() + 1e-9
     placed: list[Array] = []
     for k in np.argsort(points[:, 1]):
-        axes.plot(*points[[k, nearest[k]]].T, color="lightgrey", zorder=1)
-        axes.scatter(*points[k], color=colour(int(k)), zorder=2)
         spot = points[k] + [0, 0.025 * reach]
         while any((np.abs(spot - other) < [0.22 * reach, 0.05 * reach]).all() for other in placed):
             spot[1] += 0.01 * reach
         placed.append(spot)
         axes.plot(*np.array([points[k], spot]).T, color=colour(int(k)), linewidth=0.5)
-        axes.text(
-            spot[0],
-            spot[1],
-            shown(labels[k]),
-            ha="center",
-            va="bottom",
-            fontsize="small" if len(labels) > 10 else None,
-        )
+        axes.text(spot[0], spot[1], shown(labels[k]), ha="center", va="bottom")
     axes.margins(0.15)
-    axes.set_aspect("equal", "datalim")
-    axes.set(xlabel="A grey line joins each dialect to its nearest")
+
+
+def _names_beside(points: Array, labels: Sequence[str], axes: Axes) -> None:
+    """A column on each side, since so many names would hide the points."""
+    size = min(8.5, 460 / len(labels), 170 / max(len(shown(label)) for label in labels))
+    for side, half in enumerate(np.array_split(np.argsort(points[:, 0]), 2)):
+        for row, k in enumerate(half[np.argsort(points[half, 1])]):
+            line = {"arrowstyle": "-", "linestyle": ":", "relpos": (1 - side, 0.5)}
+            axes.annotate(
+                shown(labels[k]),
+                points[k],
+                (1.04 * side - 0.02, (row + 0.5) / len(half)),
+                textcoords="axes fraction",
+                ha=("right", "left")[side],
+                va="center",
+                fontsize=size,
+                arrowprops=line | {"color": colour(int(k))},
+            )
+    axes.tick_params(left=False, labelleft=False)
+    axes.spines["left"].set_visible(False)
