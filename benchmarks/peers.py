@@ -24,7 +24,7 @@ def cepstra(paths: list[Path]) -> np.ndarray:
     for i, path in enumerate(paths):
         static = librosa.feature.mfcc(y=librosa.load(path, sr=16_000)[0], sr=16_000, **options)
         frames = np.vstack([static, librosa.feature.delta(static, width=5)]).T
-        found[i] = frames - frames.mean(axis=0)
+        found[i] = (frames - frames.mean(axis=0)) / 10  # float32 fits fail on decibels
     return found
 
 
