@@ -3,10 +3,12 @@ from itertools import count, islice
 
 import psutil
 import pytest
-from helpers import DEMO, command, run_cli
+from helpers import DEMO, command, parse_choice, run_cli
 from threadpoolctl import threadpool_info
 
 from isogloss import OptionError
+from isogloss.core.options import RunOptions
+from isogloss.frontends.batches import files_per_process
 from isogloss.runtime.workers import Workers
 
 
@@ -48,3 +50,15 @@ def test_processes_give_the_same_answers_and_do_not_outlive_a_killed_run(model_f
         process.kill()
         process.stdout.read()  # ends only when no process holds the pipe
     assert len(children) >= 2
+
+
+def test_commands_choose_processes_only_where_they_repay_their_start(monkeypatch):
+    def chosen(systems, files, **options):
+        front_ends = [parse_choice(system).parts[0].front_end() for system in systems]
+        return Workers(2, **options).suited_to(files, files_per_process(front_ends)).processes
+
+    assert not chosen(["gmm"], 10**6)  # a script might not survive being imported again
+    monkeypatch.setattr(RunOptions, "may_spawn", True)
+    assert chosen(["gmm"], 5000) and chosen(["prsvm:tokens=sphinx"], 10)
+    assert not chosen(["gmm"], 500) and not chosen(["gmm", "encoder"], 10**6)
+    assert not chosen(["gmm"], 5000, processes=False)

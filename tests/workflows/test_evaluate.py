@@ -10,7 +10,7 @@ import isogloss
 from isogloss import CorpusError, OptionError
 from isogloss.core.options import CompareOptions
 from isogloss.reports.plots import plot_comparison
-from isogloss.reports.summaries import evaluation_summary
+from isogloss.reports.summaries import comparison_summary, evaluation_summary
 from isogloss.systems.kld_gmm import KldGmm
 from isogloss.workflows.recipe import make_recipe
 
@@ -136,3 +136,13 @@ def test_a_bad_recipe_names_its_file(tmp_path, text, message):
     (tmp_path / "r.toml").write_text(text)
     with pytest.raises(OptionError, match=rf"r\.toml: .*{message}"):
         make_recipe(isogloss.Corpus([]), None, tmp_path / "r.toml", {}, CompareOptions)
+
+
+def test_one_speaker_a_dialect_gives_no_interval_and_no_winner(training, held_out):
+    chosen = {u.dialect: u.speaker for u in held_out}
+    test = [u for u in held_out if chosen[u.dialect] == u.speaker]
+    comparison = isogloss.compare(training, [QUICK, "pooled"], test=test)
+    accuracy = comparison.figures[QUICK].metrics["balanced_accuracy"]
+    assert accuracy.value > 0.25 and accuracy.low is accuracy.high is None
+    assert not any(difference.exceeds_noise for difference in comparison.differences)
+    assert "(no interval)" in comparison_summary(comparison)

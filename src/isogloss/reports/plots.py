@@ -43,7 +43,7 @@ def draw_learning_curve(comparison: Comparison, axes: Axes) -> None:
 
 
 def _percent(estimate: Estimate) -> tuple[float, ...]:
-    return tuple(100 * (x or 0) for x in (estimate.value, estimate.low, estimate.high))
+    return tuple(100 * np.array([estimate.value, estimate.low, estimate.high], float))
 
 
 def _curves(axes: Axes, curves: Curves, across: str) -> None:

@@ -152,6 +152,8 @@ def plain(metric: Metric, scores: Array, truth: Array) -> float:
 def speaker_resamples(speakers: Array, truth: Array, seed: int = 0) -> Iterator[Array]:
     """Blocks of bootstrap weights. Speakers are drawn with replacement within each label."""
     _, first, speaker = np.unique(speakers, return_index=True, return_inverse=True)
+    if len(first) == len(np.unique(truth)):  # every draw would be the same, and claim certainty
+        return
     draws = _draws(truth[first].astype(np.int64).tobytes(), seed)
     for block in np.array_split(draws, min(RESAMPLES, 1 + RESAMPLES * len(truth) // 500_000)):
         yield block[:, speaker].astype(np.float64)
