@@ -29,7 +29,8 @@ def _upload(address: str, path: Path) -> float:
 async def _call(address: str, data: bytes, delay: float) -> list[float]:
     """Sends 20 ms at a time, in real time. Returns how long after its audio each result came."""
     await asyncio.sleep(delay)
-    async with connect(f"ws://{address}/stream?sample_rate={RATE}", proxy=None) as socket:
+    url = f"ws://{address}/stream?sample_rate={RATE}"
+    async with connect(url, proxy=None, ping_timeout=None) as socket:
         start, size = time.perf_counter(), 2 * RATE // 50
 
         async def talk() -> None:
@@ -84,7 +85,7 @@ def server(folder: Path, model: Path | None = None) -> None:
                     f"median {median:.0f} ms, 99th percentile {slowest:.0f} ms",
                     flush=True,
                 )
-            for count in (24, 32, 48, 64, 128):
+            for count in (16, 20, 24, 32, 48, 64, 128):
                 lag = asyncio.run(_calls(address, count))
                 print(
                     f"{count} live calls of {_CALL_SECONDS} s: 99% of results within {lag:.1f} s",

@@ -246,6 +246,22 @@ def test_a_stream_gives_the_librarys_results(server, model):
     assert len(results) > 4 and results[-1] == stream.finish().to_dict()
 
 
+def test_a_stream_with_a_backlog_is_not_taken_for_dead(model_file, tmp_path):
+    """Its pongs wait behind its audio. Uvicorn's patience is cut from 40 s, to keep this short."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "import functools, uvicorn\n"
+        "hasty = dict(ws_ping_interval=0.1, ws_ping_timeout=0.1)\n"
+        "uvicorn.Config = functools.partial(uvicorn.Config, **hasty)"
+    )
+    data = (long_speech(8)[: 25 * 16_000] * 32767).astype("<i2").tobytes()
+    with serving(model_file, PYTHONPATH=str(tmp_path)) as (address, _):
+        url = f"ws://{address}/stream?sample_rate=16000"
+        with connect(url, proxy=None, max_queue=None) as client:
+            for message in [*[data] * 40, "end"]:
+                client.send(message)
+            assert json.loads(list(client)[-1])["seconds"] == 1000
+
+
 def test_stream_limits(server):
     url = f"ws://{server}/stream?sample_rate=8000&encoding=mulaw"
     for wrong in ("?sample_rate=8", "?sample_rate=8000&encoding=mp3", ""):

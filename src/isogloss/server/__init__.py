@@ -46,6 +46,8 @@ def serve(model: Model, token: str | None = None, **options: Any) -> None:
             proxy_headers=False,
             ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,
+            # A pong waits behind any backlog of audio. `idle_seconds` finds the dead clients.
+            ws_ping_timeout=None,
             timeout_graceful_shutdown=10,
         )
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
