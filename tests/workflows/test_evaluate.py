@@ -62,8 +62,9 @@ def test_a_test_of_some_dialects_and_of_a_foreign_one(model, held_out):
 
 def test_cuts_and_speaker_averages(model, held_out):
     pieces = sum(len(decode(u.path)) // 32_000 for u in held_out)
-    summary = evaluation_summary(isogloss.evaluate(model, held_out, cut=2))
-    assert summary.startswith(f"{pieces} pieces of up to 2 s from")
+    cut = isogloss.evaluate(model, held_out, cut=2)
+    assert cut.figures.recordings == pieces
+    assert evaluation_summary(cut).startswith(f"{pieces} pieces of up to 2 s from")
     uneven = [u for u in held_out if u.speaker == held_out[0].speaker or u.id.endswith("0")]
     right = {}
     for u, result in zip(uneven, isogloss.identify(model, uneven), strict=True):
