@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from itertools import chain, groupby
-from typing import BinaryIO, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import av
 import numpy as np
@@ -26,7 +26,8 @@ _OPEN_OPTIONS = {
     "max_probe_packets": "1",
 }
 # By default FFmpeg would study several seconds of a pipe before passing any of it on.
-_LIVE_OPTIONS = {"probesize": "2048", "analyzeduration": "100000", "max_size": "2048"}
+_LIVE_OPTIONS = {"probesize": "2048", "analyzeduration": "100000"}
+_LIVE_PACKET_BYTES = 2048
 # Other codecs (ADPCM, GSM, WMA) report wrong times after a seek, and are decoded straight on.
 _SEEKABLE_CODECS = ("pcm_", "flac", "alac", "mp3", "aac", "opus", "libopus", "vorbis")
 # A lossy decoder needs this long to settle after a seek.
@@ -174,15 +175,8 @@ class AudioFile:
         self._resources.close()
         self._container = None
         file = self._resources.enter_context(self._bytes())
-        container = self._resources.enter_context(
-            av.open(
-                file,
-                "r",
-                container_options=_OPEN_OPTIONS
-                | (_LIVE_OPTIONS if self._live else _packet_size(file)),
-                metadata_errors="ignore",
-            )
-        )
+        options = _OPEN_OPTIONS | (_LIVE_OPTIONS if self._live else {}) | _wav_options(file)
+        container = self._resources.enter_context(av.open(file, "r", container_options=options))
         if not container.streams.audio:
             raise AudioError("the file has no audio stream")
         if container.streams.audio[0].codec_context is None:
@@ -228,11 +222,18 @@ class AudioFile:
         return f"not audio, or damaged ({reason.lower()})"
 
 
-def _packet_size(file: BinaryIO) -> dict[str, str]:
-    """For WAV. Small packets are slow to read, and FFmpeg is slow to probe a large first one."""
-    size = file.seek(0, os.SEEK_END)
-    file.seek(0)
-    return {"max_size": str(min(65_536, max(4096, 12 * math.isqrt(size))))}
+def _wav_options(file: Any) -> dict[str, str]:
+    """The packet size for a WAV file, and nothing for other formats, which have no such option.
+
+    Small packets are slow to read, and FFmpeg is slow to probe a large first one.
+    """
+    if file.seekable():
+        head, length = file.read(12), file.seek(0, os.SEEK_END)
+        file.seek(0)
+        packet = min(65_536, max(4096, 12 * math.isqrt(length)))
+    else:
+        head, packet = file.peek(12), _LIVE_PACKET_BYTES
+    return {"max_size": str(packet)} if head[8:12] == b"WAVE" else {}
 
 
 def _check_length(seconds: float) -> None:

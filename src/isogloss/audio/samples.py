@@ -1,14 +1,11 @@
 """Raw samples of any type, layout and rate to mono float32 at one rate."""
 
-import gc
 import math
-import weakref
 from collections.abc import Iterator
 from functools import partial
 
 import av
 import numpy as np
-from av.filter import Graph
 from numpy.typing import ArrayLike
 
 from isogloss.audio import sides
@@ -50,7 +47,6 @@ class Converter:
         if rate != source_rate:
             # By default each one would start a thread for every core, and use none of them.
             self._resampler = av.AudioResampler("flt", "mono", rate, threads=1)
-            weakref.finalize(self, _release, self._resampler)
 
     def push(self, block: Array) -> Iterator[Array]:
         if block.shape[1] == 0:
@@ -91,17 +87,6 @@ class Converter:
         opposed = self._covariance[loudest] < -0.5 * np.sqrt(power * power[loudest])
         weights = np.where(opposed, -1, 1) / len(block)
         return (weights.astype(np.float32) @ block)[None]
-
-
-def _release(resampler: av.AudioResampler) -> None:
-    """PyAV's filter graph and its filters refer to each other, and it offers no way to close them.
-
-    The collector cannot see the megabyte that FFmpeg holds for them, and lets a hundred pile up.
-    """
-    graphs = [held for held in gc.get_referents(resampler) if isinstance(held, Graph)]
-    for filters in gc.get_referents(*graphs):
-        if isinstance(filters, dict | list):
-            filters.clear()
 
 
 class Samples:

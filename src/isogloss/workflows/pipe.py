@@ -90,5 +90,8 @@ class _Arriving(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def peek(self, size: int) -> bytes:
+        return bytes(self._pipe.peek(size))
+
     def readinto(self, buffer: Any) -> int:
         return int(self._pipe.readinto1(buffer))
