@@ -1,38 +1,51 @@
 # Each target installs what it needs into .venv. Needs Python 3.11 or later: make PYTHON=python3.12
 PYTHON ?= python3
 BIN = .venv/bin
+INSTALL = -m pip install --quiet --constraint constraints.txt
+CODE = src tests benchmarks scripts
 
-.PHONY: demo test lint format bench
+.PHONY: demo test lint format fuzz bench constraints
 
 demo: .venv/.installed
 	$(BIN)/isogloss demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.installed-dev
-	$(BIN)/ruff check src tests benchmarks scripts
-	$(BIN)/ruff format --check src tests benchmarks scripts
+	$(BIN)/ruff check $(CODE)
+	$(BIN)/ruff format --check $(CODE)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 format: .venv/.installed-dev
-	$(BIN)/ruff format src tests benchmarks scripts
+	$(BIN)/ruff format $(CODE)
 	$(BIN)/isogloss options > docs/options.md
+
+fuzz: .venv/.installed-dev
+	FUZZ_SECONDS=600 $(BIN)/pytest --numprocesses auto -rP tests/fuzz
 
 # The peers include PyTorch, so they get an environment of their own.
 bench: .venv-bench/.installed
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python benchmarks/run.py $(ARGS)
 
+# The newest versions that pyproject.toml allows. Run .ci/run before committing them.
+constraints:
+	$(PYTHON) -m venv --clear .venv-newest
+	.venv-newest/bin/python -m pip install --quiet --editable ".[dev]"
+	echo '# The versions that are tested. `make constraints` renews them.' > constraints.txt
+	.venv-newest/bin/python -m pip list --format freeze --exclude-editable --exclude pip \
+		--exclude setuptools >> constraints.txt
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python $(INSTALL) --editable .
 	touch $@
 
-.venv/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python $(INSTALL) --editable ".[dev]"
 	touch $@ .venv/.installed
 
 .venv-bench/.installed: pyproject.toml

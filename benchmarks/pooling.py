@@ -7,6 +7,7 @@ import numpy as np
 import isogloss
 from isogloss.reports.text import with_interval
 from isogloss.stats import metrics
+from isogloss.stats.intervals import Replicates
 from isogloss.workflows.figures import Trials, summarise
 
 USUAL_RECIPE = "pooled:frames=encoder,layer=-1,use=last-mean"
@@ -36,8 +37,10 @@ def refused(trials: Trials) -> str:
 def lead(ours: Trials, theirs: Trials) -> str:
     """Paired over speakers: the gain in balanced accuracy, and the share of errors removed."""
     a, b = (trials.replicates(metrics.balanced_accuracy) for trials in (ours, theirs))
-    fewer = with_interval(summarise((a - b) / (1 - b)))
-    return f"{with_interval(summarise(a - b))} points, {fewer} % fewer errors"
+    gain = a.less(b)
+    shares = gain.value / (1 - b.value), gain.worse / (1 - b.better), gain.better / (1 - b.worse)
+    fewer = with_interval(summarise(Replicates(*shares)))
+    return f"{with_interval(summarise(gain))} points, {fewer} % fewer errors"
 
 
 def row(*cells: object) -> None:

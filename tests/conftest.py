@@ -8,11 +8,38 @@ from helpers import DEMO, QUICK, SPEECH, TINY, decode, write_audio
 import isogloss
 from isogloss.frontends.encoder.checkpoint import find_checkpoint
 
+# Together these call every dependency, in about a minute.
+QUICK_TESTS = (
+    "tests/audio/",
+    "tests/corpus/test_delimited.py",
+    "tests/estimators/test_gmm.py",
+    "tests/frontends/test_encoder.py",
+    "tests/runtime/test_cache.py",
+    "tests/stats/test_metrics.py",
+    "tests/stats/test_svm.py",
+    "test_a_download_that_fails_gives_its_reason[someone/gated",
+    "test_a_model_of_every_released_format",
+    "test_a_reused_folder_never_mixes_two_runs",
+    "test_every_layout_trains_the_same_model[excel",
+    "test_every_layout_trains_the_same_model[audio_folder",
+    "test_progress_shows_on_a_terminal",
+    "test_a_stream_gives_the_librarys_results",
+    "test_descriptions",
+    "test_refusals",
+    "test_an_upload_gets_the_command_lines_answer",
+)
+
+
+def pytest_itemcollected(item):
+    if any(part in item.nodeid for part in QUICK_TESTS):
+        item.add_marker("quick")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory):
-    """Tests share one cache, and never touch the user's."""
+    """Tests share one cache, and never touch the user's cache or account."""
     os.environ["ISOGLOSS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["ISOGLOSS_HOME"] = str(tmp_path_factory.mktemp("account"))
     os.environ.pop("ISOGLOSS_CACHE_GB", None)
 
 

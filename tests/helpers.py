@@ -50,7 +50,7 @@ def write_audio(path, samples, rate=16_000, codec="pcm_f32le", bit_rate=None, so
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=rate, layout=layout)
         if bit_rate:
-            stream.bit_rate = bit_rate
+            stream.codec_context.bit_rate = bit_rate
         frame = av.AudioFrame.from_ndarray(planes, format="fltp", layout=layout)
         frame.sample_rate, frame.pts = source_rate, 0
         container.mux(stream.encode(frame) + stream.encode(None))

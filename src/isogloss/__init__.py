@@ -6,10 +6,17 @@ Names load on first use, so that importing the package, and `isogloss --help`, s
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
-    from isogloss.core.errors import AudioError, CorpusError, IsoglossError, ModelError, OptionError
+    from isogloss.core.errors import (
+        AudioError,
+        CorpusError,
+        IsoglossError,
+        ModelError,
+        OptionError,
+        OutputError,
+    )
     from isogloss.core.result import Result
     from isogloss.core.scores import Scores
     from isogloss.core.stream import Stream
@@ -30,7 +37,14 @@ if TYPE_CHECKING:
     from isogloss.workflows.transcribe import transcribe
 
 _HOMES = {
-    "core.errors": ("AudioError", "CorpusError", "IsoglossError", "ModelError", "OptionError"),
+    "core.errors": (
+        "AudioError",
+        "CorpusError",
+        "IsoglossError",
+        "ModelError",
+        "OptionError",
+        "OutputError",
+    ),
     "core.result": ("Result",),
     "core.utterance": ("Utterance",),
     "corpus": ("Corpus", "load_corpus"),
@@ -61,6 +75,7 @@ __all__ = [
     "Model",
     "ModelError",
     "OptionError",
+    "OutputError",
     "Result",
     "Scores",
     "Stream",

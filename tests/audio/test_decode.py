@@ -168,3 +168,17 @@ def test_resampling_starts_no_threads():
     blocks = Samples(np.zeros(200_000), 44_100).read(16_000)
     next(blocks)
     assert {thread.id for thread in psutil.Process().threads()} <= before
+
+
+@pytest.mark.parametrize("suffix", ["flac", "wav", "mp3", "aac", "opus", "ac3", "amr", "shn"])
+def test_a_file_of_zeros_is_an_error_whatever_it_is_called(tmp_path, suffix):
+    (tmp_path / f"a.{suffix}").write_bytes(bytes(4096))
+    with pytest.raises(AudioError):
+        decode(tmp_path / f"a.{suffix}")
+
+
+def test_a_header_followed_by_zeros_is_an_error(tmp_path):
+    path = write_audio(tmp_path / "a.flac", decode(SPEECH), codec="flac")
+    path.write_bytes(path.read_bytes()[:200].ljust(path.stat().st_size, b"\0"))
+    with pytest.raises(AudioError):
+        decode(path)

@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from helpers import QUICK, ROOT, SPEECH, command, run_cli, write_manifest
 
 import isogloss
 from isogloss.runtime.cache import entries
+
+OLD_MODEL = ROOT / "tests/golden/v1-acoustic.isogloss"
 
 
 @pytest.fixture
@@ -147,7 +150,7 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_results(train_csv, tm
         shown = b""
         while b"Saved" not in shown and b"Error" not in shown:
             shown += os.read(ours, 65536)
-        assert json.loads(process.stdout.read())["format_version"] == 2
+        assert json.loads(process.stdout.read())["format_version"] == 3
     assert b"Extracting features" in shown
 
 
@@ -155,7 +158,7 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_results(train_csv, tm
 def test_a_stopped_run_harms_nothing_and_the_next_continues(
     train_csv, model_file, tmp_path, empty_cache, stop
 ):
-    (tmp_path / "m").write_bytes(b"the old model")
+    shutil.copy(OLD_MODEL, tmp_path / "m")
     arguments = ("train", train_csv, "-o", tmp_path / "m", "--system", QUICK)
     with subprocess.Popen(
         command(*arguments),
@@ -167,7 +170,7 @@ def test_a_stopped_run_harms_nothing_and_the_next_continues(
         process.send_signal(stop)
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode in (130, -signal.SIGKILL)
-    assert (tmp_path / "m").read_bytes() == b"the old model"
+    assert (tmp_path / "m").read_bytes() == OLD_MODEL.read_bytes()
     kept = {Path(path): os.stat(path).st_ino for _, _, path in entries()}
     assert run_cli(*arguments).returncode == 0
     assert (tmp_path / "m").read_bytes() == model_file.read_bytes()
@@ -178,13 +181,13 @@ def test_a_stopped_run_harms_nothing_and_the_next_continues(
 @pytest.mark.parametrize("limit", [20_000, 100_000])
 def test_a_write_that_fails_harms_nothing(train_csv, model_file, tmp_path, empty_cache, limit):
     """A limit on file size fails writes as a full disk does: first entries, then scratch tables."""
-    (tmp_path / "m").write_bytes(b"the old model")
+    shutil.copy(OLD_MODEL, tmp_path / "m")
     arguments = ("train", train_csv, "-o", tmp_path / "m", "--system", QUICK)
     done = run_cli(
         *arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     )
     assert done.returncode == 2 and "File too large" in done.stderr
-    assert (tmp_path / "m").read_bytes() == b"the old model"
+    assert (tmp_path / "m").read_bytes() == OLD_MODEL.read_bytes()
     assert run_cli(*arguments).returncode == 0
     assert (tmp_path / "m").read_bytes() == model_file.read_bytes()
 

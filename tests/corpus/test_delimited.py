@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from isogloss import CorpusError, Utterance, load_corpus
+from isogloss import CorpusError, OptionError, Utterance, load_corpus
 
 CLEAN = """\
 path,dialect,speaker,gender,start,end,channel,fold
@@ -122,3 +122,33 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path, seed):
     writer.writerows([("path", "speaker", "dialect"), *rows])
     read = load(tmp_path, text.getvalue())
     assert [(u.path.rpartition("/")[2], u.speaker, u.dialect) for u in read] == rows
+
+
+@pytest.mark.parametrize("encoding", [None, "utf-8"])
+def test_one_stray_byte_is_an_error_and_garbles_nothing(tmp_path, encoding):
+    text = "path,dialect,note\na,Québec,\nb,Liège,it\udc92s\n"
+    (tmp_path / "c.csv").write_bytes(text.encode(errors="surrogateescape"))
+    with pytest.raises(CorpusError, match="line 3: some bytes are not utf-8"):
+        load_corpus(tmp_path / "c.csv", encoding=encoding)
+
+
+def test_a_stated_encoding_is_strict_and_an_assumed_one_is_named(tmp_path, caplog):
+    with pytest.raises(CorpusError, match="line 2"):
+        load(tmp_path, CLEAN, "cp1252", encoding="utf-8")
+    assert load(tmp_path, CLEAN, "utf-16", encoding="gbk") == load(tmp_path, CLEAN)
+    assert load(tmp_path, CLEAN, "cp1252", encoding="cp1252") and not caplog.text
+    assert load(tmp_path, CLEAN, "cp1252")[0].dialect == "Québec" and "cp1252" in caplog.text
+    for name in ("nosuch", "base64"):
+        with pytest.raises(OptionError, match="Unknown text encoding"):
+            load(tmp_path, CLEAN, encoding=name)
+
+
+@pytest.mark.parametrize("span", ["NaN,3", "n/a,3", "n/a,", "2,NaN"])
+def test_a_lost_time_is_not_the_start_or_the_end_of_the_file(tmp_path, span):
+    with pytest.raises(CorpusError, match=r"row 2: the \w+ is '(NaN|n/a)'"):
+        load(tmp_path, f"path,start,end\na.wav,{span}\n")
+
+
+def test_a_very_long_cell_of_tokens(tmp_path):
+    tokens = " ".join(["ab"] * 100_000)
+    assert load(tmp_path, f'id,phones\nu,"{tokens}"\n')[0].streams[0].text == tokens

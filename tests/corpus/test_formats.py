@@ -1,7 +1,10 @@
 import datetime
 import gzip
+import math
 import random
 import struct
+from itertools import accumulate
+from pathlib import Path
 
 import layouts
 import numpy as np
@@ -190,7 +193,7 @@ def test_nemo_offsets_languages_and_line_numbers(tmp_path):
     record = {"audio_filename": "/x/a.wav", "offset": 1.5, "duration": 2, "lang": "vi", "text": "x"}
     corpus = load_corpus(write_lines(tmp_path / "m.json", [record]))
     assert fields(corpus, "path", "start", "end", "dialect") == [("/x/a.wav", 1.5, 3.5, "vi")]
-    with pytest.raises(CorpusError, match="row 3: start"):
+    with pytest.raises(CorpusError, match="row 3: offset"):
         load_corpus(write_lines(tmp_path / "m.json", [record, "", record | {"offset": -4}]))
     with pytest.raises(CorpusError, match="line 2: not JSON"):
         load_corpus(write_lines(tmp_path / "m.json", [record, "{"]))
@@ -285,3 +288,50 @@ def test_a_recording_over_the_limit_is_refused_but_its_spans_are_not(tmp_path):
     with pytest.raises(isogloss.AudioError, match="limit of 48 hours"):
         decode(tmp_path / "long.wav")
     assert len(decode(tmp_path / "long.wav", 8000, 170_000, 170_002)) == 16_000
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("c.jsonl", [{"path": "a.wav", "start": math.nan, "end": 3}]),
+        ("nemo.json", [{"audio_filepath": "a.wav", "offset": math.nan, "duration": 3}]),
+        ("cuts.jsonl", [lhotse_cut() | {"start": math.nan}]),
+        ("segments", ["u a nan 3"]),
+    ],
+)
+def test_a_start_that_is_nan_is_refused_in_every_layout(tmp_path, name, lines):
+    write_lines(tmp_path / "wav.scp", ["a a.wav"])
+    path = write_lines(tmp_path / name, lines)
+    with pytest.raises(CorpusError, match=r"(row|line) 1"):
+        load_corpus(tmp_path if name == "segments" else path)
+
+
+def test_cross_linked_folders_are_read_once_under_their_own_names(tmp_path):
+    names = [f"d{i}" for i in range(12)]
+    for name in names:
+        (tmp_path / "corpus" / name).mkdir(parents=True)
+        (tmp_path / "corpus" / name / f"{name}.wav").touch()
+        for other in names:
+            (tmp_path / "corpus" / name / f"see {other}").symlink_to(f"../{other}")
+    (tmp_path / "corpus/d0/up").symlink_to("../..")
+    write_lines(tmp_path / "elsewhere/far.wav", [])
+    (tmp_path / "corpus/linked").symlink_to("../elsewhere")
+    (tmp_path / "corpus/d1/loop").symlink_to("loop")
+    assert dict(fields(load_corpus(tmp_path / "corpus"), "id", "dialect")) == {
+        **{name: name for name in names},
+        "far": "linked",
+        "loop": "d1",  # which is then reported as unreadable, like any broken link
+    }
+
+
+def test_very_deep_folders(tmp_path):
+    folders = list(accumulate(["a"] * 1100, Path.joinpath, initial=tmp_path))[1:]
+    for folder in folders:
+        folder.mkdir()
+    (folders[-1] / "x.wav").touch()
+    try:
+        assert fields(load_corpus(tmp_path), "id", "dialect") == [("x", "a")]
+    finally:  # pytest's own clean-up is recursive
+        (folders[-1] / "x.wav").unlink()
+        for folder in reversed(folders):
+            folder.rmdir()

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from isogloss import CorpusError, load_corpus
+from isogloss.corpus import load_inputs
 from isogloss.corpus.textgrid import Interval, parse_textgrid
 from isogloss.reports.export import textgrid
 
@@ -117,3 +118,10 @@ def test_any_text_survives_writing_and_reading(seed):
     assert {name: [x for x in intervals if x.text] for name, intervals in read} == tiers
     for _, intervals in read:
         assert [x.start for x in intervals] == [0, *(x.end for x in intervals[:-1])]
+
+
+def test_a_tier_applies_to_a_single_recording(tmp_path):
+    recording = folder_with(tmp_path, LONG) / "north/a.wav"
+    assert [(u.start, u.end) for u in load_inputs(recording, tier="Zoë")] == [(1, 4), (7, 9.5)]
+    with pytest.raises(CorpusError, match="Unknown tier"):
+        load_inputs(recording, tier="NOSUCH")

@@ -96,3 +96,10 @@ def test_ctm_is_cut_to_each_span_and_channel(tmp_path):
 def test_faults_name_their_line(tmp_path, name, lines, message):
     with pytest.raises(CorpusError, match=message):
         load_corpus(write_lines(tmp_path / name, lines))
+
+
+def test_tokens_under_a_name_that_two_files_share_are_refused(tmp_path):
+    (tmp_path / "c.csv").write_text("path\ns1/talk.wav\ns2/talk.wav\n")
+    (tmp_path / "t.txt").write_text("talk a b c\n")
+    with pytest.raises(CorpusError, match="'talk' could be"):
+        load_corpus(tmp_path / "c.csv", transcripts={"phones": tmp_path / "t.txt"})

@@ -1,6 +1,5 @@
-import shutil
+import os
 
-import huggingface_hub
 import ml_dtypes
 import numpy as np
 import pytest
@@ -9,8 +8,10 @@ from helpers import SPEECH, decode, windows, write_whisper
 from isogloss import IsoglossError, ModelError, OptionError
 from isogloss.core import extras
 from isogloss.frontends import encoder
-from isogloss.frontends.encoder import Encoder, EncoderOptions, whisper_onnx
+from isogloss.frontends.encoder import Encoder, EncoderOptions
+from isogloss.frontends.encoder.checkpoint import find_checkpoint
 from isogloss.frontends.encoder.whisper_mel import log_mel
+from isogloss.runtime import files
 
 
 def prepared(model, weights=None, **options):
@@ -43,33 +44,41 @@ def test_half_precision_checkpoints_with_128_bands(tmp_path, dtype):
     np.testing.assert_allclose(frames(half), frames(full), atol=0.15)
 
 
-def test_it_is_converted_once_and_then_needs_neither_hub_nor_download(
-    tmp_path, empty_cache, monkeypatch
-):
-    folder = write_whisper(tmp_path / "download")
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *a, **k: str(folder))
-    before = frames(prepared("someone/whisper"))
-    shutil.rmtree(folder)
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", None)
-    monkeypatch.setattr(whisper_onnx, "_convert", None)
-    np.testing.assert_array_equal(frames(prepared("someone/whisper")), before)
-
-
-def test_a_damaged_conversion_is_made_again(tmp_path, empty_cache):
-    folder = write_whisper(tmp_path / "w")
+@pytest.mark.parametrize("damage", ["cut", "zeroed", "flipped"])
+def test_a_damaged_conversion_is_made_again(tmp_path, empty_cache, damage):
+    folder = write_whisper(tmp_path / "w", width=128)
     before = frames(prepared(folder))
     (graph,) = empty_cache.glob("encoders/*.onnx")
-    graph.write_bytes(graph.read_bytes()[:5000])
+    data = bytearray(whole := graph.read_bytes())
+    middle = len(data) // 2
+    if damage == "cut":
+        del data[5000:]
+    else:
+        data[middle : middle + 4096] = bytes(4096) if damage == "zeroed" else b"\x07" * 4096
+    graph.write_bytes(data)
     np.testing.assert_array_equal(frames(prepared(folder)), before)
+    assert [path.read_bytes() for path in empty_cache.glob("encoders/*.onnx")] == [whole]
 
 
-def test_an_unreachable_hub_names_the_systems_that_need_no_download(empty_cache, monkeypatch):
-    def unreachable(*args, **kwargs):
-        raise ConnectionError("no route")
+def test_without_a_change_time_new_weights_under_an_old_date_are_noticed(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "HAS_CHANGE_TIME", False)
+    weights = write_whisper(tmp_path / "w") / "model.safetensors"
+    before, status = prepared(weights.parent).weights, weights.stat()
+    weights.write_bytes((write_whisper(tmp_path / "other", seed=1) / weights.name).read_bytes())
+    os.utime(weights, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert prepared(weights.parent).weights != before
 
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", unreachable)
-    with pytest.raises(ModelError, match=r"(?s)Cannot download.*no download: gmm-svm"):
-        prepared("openai/whisper-small")
+
+@pytest.mark.parametrize(
+    "name", ["vocab.json", "preprocessor_config.json", "processor_config.json"]
+)
+def test_a_checkpoints_other_files_are_part_of_what_it_is(tmp_path, name):
+    folder = write_whisper(tmp_path / "w")
+    (folder / name).write_text('{"a": 1}')
+    before = find_checkpoint(str(folder))
+    (folder / name).write_text('{"a": 2}')
+    after = find_checkpoint(str(folder))
+    assert before.settings != after.settings and before.checksum == after.checksum
 
 
 def test_changed_weights_are_another_front_end_and_a_mismatch_for_a_model(tmp_path):

@@ -12,6 +12,7 @@ from isogloss import Stream, Utterance
 from isogloss.reports.tables import Table, Value
 from isogloss.workflows.figures import Estimate
 
+FONTS = ("font-family: monospace; letter-spacing: .25em", "font: 20px serif", "")
 LABELS = [
     '<img src="http://localhost:9/x" onerror="document.title=1">',
     "مصري",
@@ -28,10 +29,13 @@ def check_page(page, path, labels):
     assert page.locator("script, img[onerror]").count() == 0
     assert set(labels) <= set(page.locator("bdi").all_text_contents())
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 100)")
-    # Nothing sticks out, and no table has to be scrolled.
-    assert page.evaluate(
-        "[...document.querySelectorAll('html, .scroll')].every(x => x.scrollWidth <= x.clientWidth)"
-    )
+    # Nothing sticks out, and no table has to be scrolled, whatever the machine's fonts.
+    for font in FONTS:
+        page.evaluate("font => document.body.style.cssText = font", font)
+        assert page.evaluate(
+            "[...document.querySelectorAll('html, .scroll')]"
+            ".every(x => x.scrollWidth <= x.clientWidth)"
+        ), font
 
 
 def test_awkward_labels_show_as_text_and_clips_play(page, corpus, tmp_path):
@@ -51,9 +55,7 @@ def test_awkward_labels_show_as_text_and_clips_play(page, corpus, tmp_path):
     index = isogloss.write_explanation(isogloss.explain(model, training), tmp_path / "pages")
     check_page(page, index, LABELS)
     assert page.locator("audio").count() == 0
-    recording = isogloss.write_account(
-        isogloss.explain_recording(model, SPEECH), tmp_path / "pages"
-    )
+    recording = isogloss.write_account(isogloss.explain_recording(model, SPEECH), tmp_path / "one")
     for path in (*sorted(index.parent.glob("dialect-*.html")), recording):
         check_page(page, path, LABELS)
         page.locator("h1").click()

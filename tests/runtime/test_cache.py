@@ -1,12 +1,23 @@
+import json
 import os
 import stat
 from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import run_cli
 
-from isogloss.runtime.cache import entries, evict, make_key, open_cache
-from isogloss.runtime.files import atomic_write
+from isogloss import OptionError
+from isogloss.runtime.cache import (
+    cache_folder,
+    cache_write,
+    clear,
+    entries,
+    evict,
+    open_cache,
+    usage,
+)
+from isogloss.runtime.files import make_key
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -58,20 +69,38 @@ def test_only_its_owner_can_read_the_cache(empty_cache):
     assert stat.S_IMODE((empty_cache / "features").stat().st_mode) == 0o700
 
 
-def test_a_failed_write_leaves_the_old_file(tmp_path):
-    path = tmp_path / "model"
-    path.write_bytes(b"old")
-    with pytest.raises(OSError, match="full"), atomic_write(path) as file:
-        file.write(b"new")
-        raise OSError("the disk is full")
-    assert path.read_bytes() == b"old"
-    assert list(tmp_path.iterdir()) == [path]
+@pytest.mark.parametrize("text", ["nan", "-1", "lots"])
+def test_a_limit_that_is_no_size(monkeypatch, text):
+    monkeypatch.setenv("ISOGLOSS_CACHE_GB", text)
+    with pytest.raises(OptionError, match="ISOGLOSS_CACHE_GB"):
+        usage()
 
 
-def test_replacing_a_file_keeps_its_mode_and_its_links(tmp_path):
-    (tmp_path / "real").touch(0o600)
-    (tmp_path / "link").symlink_to("real")
-    with atomic_write(tmp_path / "link") as file:
-        file.write(b"new")
-    assert (tmp_path / "real").read_bytes() == b"new"
-    assert stat.S_IMODE((tmp_path / "real").stat().st_mode) == 0o600
+def test_no_limit_is_still_json(monkeypatch):
+    monkeypatch.setenv("ISOGLOSS_CACHE_GB", "inf")
+    assert json.loads(run_cli("cache", "--json").stdout)["limit_bytes"] is None
+
+
+def test_clearing_removes_scraps_but_not_what_a_live_run_is_writing():
+    scrap = cache_folder("encoders") / ".isogloss-123.part"
+    scrap.write_bytes(b"half an encoder")
+    with cache_write(cache_folder("encoders") / "whole.onnx") as file:
+        file.write(b"an encoder")
+        clear()
+    assert [path.name for path in scrap.parent.iterdir()] == ["whole.onnx"]
+
+
+def test_an_entry_that_another_run_holds_open_as_on_windows(monkeypatch):
+    def held(*paths):
+        raise PermissionError("in use by another process")
+
+    fill_long_ago("a")
+    with open_cache() as cache, monkeypatch.context() as patch:
+        patch.setattr(os, "replace", held)
+        put(cache, "a")
+        with pytest.raises(PermissionError):
+            put(cache, "b")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "unlink", held)
+        evict(0)
+    assert kept() == {make_key("a")}

@@ -300,3 +300,15 @@ def test_the_page_with_an_upload_and_a_microphone(encoder_model, page, tmp_path)
         page.wait_for_selector("text=From the microphone")
         assert page.locator(".segment").count() >= 1
     assert all(url.startswith((f"http://{address}/", "data:")) for url in requests)
+
+
+def test_stopping_during_a_stalled_upload_prints_no_traceback(model_file):
+    with serving(model_file) as (address, process):  # which checks what is printed
+        host, port = address.split(":")
+        with socket.create_connection((host, int(port))) as client:
+            head = f"POST /identify HTTP/1.1\r\nHost: {address}\r\nContent-Length: 9999\r\n\r\nRIFF"
+            client.sendall(head.encode())
+            time.sleep(0.5)
+            process.terminate()
+            assert b" 503 " in client.recv(1000)
+            process.wait(30)

@@ -73,16 +73,3 @@ def test_a_weight_equals_repeating_the_row(trials, name):
     counts = np.random.default_rng(0).integers(0, 4, len(truth))
     repeated = plain(metrics.METRICS[name], scores.repeat(counts, axis=0), truth.repeat(counts))
     assert metrics.METRICS[name](scores, truth, counts[None])[0] == pytest.approx(repeated)
-
-
-def test_repeating_a_speakers_recordings_does_not_narrow_the_interval(trials):
-    def interval(times):
-        scores, truth, speakers = (x.repeat(times, axis=0) for x in (*trials, np.arange(400)))
-        blocks = metrics.speaker_resamples(speakers, truth)
-        return metrics.interval(
-            np.concatenate([metrics.accuracy(scores, truth, w) for w in blocks])
-        )
-
-    p = plain(metrics.accuracy, *trials)
-    assert interval(5) == pytest.approx(interval(1))
-    assert np.ptp(interval(1)) == pytest.approx(3.92 * np.sqrt(p * (1 - p) / 400), rel=0.15)

@@ -39,3 +39,19 @@ def test_a_full_vocabulary_keeps_the_common_ngrams():
     assert vocabulary_of(blocks).tolist() == sorted(common)
     bounded = vocabulary_of(blocks, 1000)
     assert len(bounded) == 1000 and {key for key, _ in common.most_common(200)} <= set(bounded)
+
+
+@pytest.mark.parametrize("spread", [2**64, 2**50, 5000])
+def test_finding_keys_however_they_are_spread(spread):
+    random = np.random.default_rng(0)
+    vocabulary = np.unique(random.integers(0, spread, 3000, np.uint64))
+    others = [random.integers(0, top, 3000, np.uint64) for top in (spread, 2**64)]
+    keys = np.concatenate([vocabulary, *others])
+    expected = np.where(np.isin(keys, vocabulary), vocabulary.searchsorted(keys), -1)
+    np.testing.assert_array_equal(find(vocabulary, keys), expected)
+
+
+def test_a_capped_vocabulary_is_still_spread_evenly():
+    tokens = np.random.default_rng(0).integers(0, 2**64, 100_000, np.uint64)
+    vocabulary = vocabulary_of([count_ngrams([tokens], 2)], 10_000)
+    assert len(vocabulary) == 10_000 and np.median(vocabulary) == pytest.approx(2**63, rel=0.05)

@@ -6,7 +6,7 @@ from helpers import draw_frames, parse_choice
 
 from isogloss import CorpusError
 from isogloss.frontends.extraction import Entry
-from isogloss.runtime.cache import make_key
+from isogloss.runtime.files import make_key
 from isogloss.runtime.workers import Workers
 from isogloss.stats.gmm import Gmm
 from isogloss.systems import SYSTEMS
@@ -55,7 +55,7 @@ def planted_data(genders=("",) * CLIPS, truth=None):
 def fit(text, **data):
     (spec,) = parse_choice(text).parts
     with planted_data(**data) as training:
-        return spec.system(), spec.system().fit(training, spec.candidates)
+        return spec.system(), list(spec.system().fit(training, spec.candidates))
 
 
 def small(name):

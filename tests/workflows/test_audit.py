@@ -111,7 +111,7 @@ def test_codec_level_duration_and_gender(half, tmp_path):
 
 def test_random_relabellings_raise_few_false_alarms(half, monkeypatch):
     monkeypatch.setattr("isogloss.stats.confound.PERMUTATIONS", 399)
-    monkeypatch.setattr("isogloss.workflows.audit.find_copies", lambda envelopes: [])
+    monkeypatch.setattr("isogloss.workflows.audit._copied", lambda *arguments: [])
     dialects, alarms = {u.speaker: u.dialect for u in half}, 0
     for seed in range(100):
         shuffled = dict(
@@ -185,3 +185,15 @@ def test_a_corpus_of_tokens(tmp_path):
         "problem",
         "problem",
     )
+
+
+def test_too_few_speakers_to_tell_is_not_clear():
+    def verdict(speakers, gap, seed):
+        rows = [isogloss.Utterance(str(i), "", "ab"[i % 2], f"s{i}") for i in range(2 * speakers)]
+        values = np.random.default_rng(seed).normal(np.arange(len(rows)) % 2 * gap)
+        return confounds.check_values("the level", rows, values.tolist(), "")
+
+    few = [verdict(7, 2.0, seed) for seed in range(40)]
+    assert {check.verdict for check in few} == {"confounded", "untestable"}
+    assert verdict(4, 0, 0).verdict == "untestable"
+    assert sum(verdict(60, 0, seed).verdict == "clear" for seed in range(20)) >= 18

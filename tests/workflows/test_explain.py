@@ -45,8 +45,8 @@ def test_a_planted_ngram_ranks_first_and_a_habit_is_not_listed(system, tmp_path)
 
 @pytest.fixture(scope="module")
 def whistlers(corpus, tmp_path_factory):
-    """One accent's speakers in two groups. One group whistles at 1.0 to 1.3 s; so does, in another
-    way, a single speaker of the other."""
+    """One accent's speakers in two groups. One group whistles for 0.3 s at 1 s and at 2 s; so
+    does, in another way, a single speaker of the other."""
     folder, rows = tmp_path_factory.mktemp("whistle"), []
     speakers = sorted({u.speaker for u in corpus if u.dialect in ("american", "english")})
     for u in corpus:
@@ -55,7 +55,9 @@ def whistlers(corpus, tmp_path_factory):
             t = np.arange(4800) / 16_000
             if place % 2 or place == 0:
                 hertz = 2200 if place else 700
-                x[16_000:20_800] = 2 * x.std() * np.sin(2 * np.pi * hertz * t + 3 * np.sin(40 * t))
+                x[16_000:20_800] = x[32_000:36_800] = (
+                    2 * x.std() * np.sin(2 * np.pi * hertz * t + 3 * np.sin(40 * t))
+                )
             rows.append(
                 u._replace(
                     path=str(write_audio(folder / f"{u.id}.wav", x)),
@@ -81,7 +83,8 @@ def test_a_planted_sound_is_found(system, whistlers, request):
     found = isogloss.explain(isogloss.train(whistlers, system, audit=False), whistlers)
 
     def whistles(finding):
-        return all(0.9 < (x.start + x.end) / 2 < 1.4 for x in finding.examples)
+        middles = [(x.start + x.end) / 2 for x in finding.examples]
+        return all(0.9 < t < 1.4 or 1.9 < t < 2.4 for t in middles)
 
     firsts = [
         section.findings["whistle"][0] for section in found.sections if section.findings["whistle"]

@@ -159,3 +159,22 @@ def test_a_side_of_a_call(model, held_out, tmp_path):
             channel,
             model.identify(side, 16_000).probabilities,
         )
+
+
+def test_sixteen_bit_samples_in_any_container(model):
+    samples = (decode(SPEECH) * 32767).astype(np.int16)
+    expected = pytest.approx(model.identify(samples, 16_000).probabilities, abs=1e-3)
+    shifted = samples.astype(np.int64) + 32768
+    for form in (
+        samples.tolist(),
+        samples.astype("i8"),
+        samples.astype("i4"),
+        shifted.astype("u4"),
+    ):
+        stream = model.stream(16_000)
+        stream.push(form)
+        assert (
+            model.identify(form, 16_000).probabilities == expected == stream.finish().probabilities
+        )
+    with pytest.raises(AudioError, match="not an array"):
+        model.identify([[1, 2], [3]], 16_000)

@@ -3,6 +3,8 @@ import io
 import json
 import shutil
 import zipfile
+from functools import reduce
+from operator import getitem
 
 import numpy as np
 import pytest
@@ -32,6 +34,16 @@ def with_header(**changes):
     return lambda members: members.update(
         {"model.json": json.dumps(json.loads(members["model.json"]) | changes)}
     )
+
+
+def with_emptied(*keys):
+    def change(members):
+        header = json.loads(members["model.json"])
+        parent = reduce(getitem, keys[:-1], header)
+        parent[keys[-1]] = type(parent[keys[-1]])()
+        members["model.json"] = json.dumps(header)
+
+    return change
 
 
 def with_member(name, data):
@@ -70,7 +82,7 @@ def test_a_full_disk_leaves_the_old_model(model, tmp_path, monkeypatch):
     (tmp_path / "m").write_bytes(b"the old model")
     monkeypatch.setattr(np.lib.format, "write_array", full)
     with pytest.raises(ModelError, match="No space left"):
-        model.save(tmp_path / "m")
+        model.save(tmp_path / "m", overwrite=True)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"the old model"]
 
 
@@ -102,6 +114,11 @@ class Bomb:
         (with_header(rate=10**9), "damaged"),
         (with_header(gate=None), "damaged"),
         (with_header(systems=[]), "damaged"),
+        (with_emptied("training", "held_out", "metrics"), "incomplete"),
+        (with_emptied("training", "held_out", "recall"), "incomplete"),
+        (with_emptied("training", "held_out", "labels"), "incomplete"),
+        (with_emptied("systems", 0, "options"), "incomplete"),
+        (with_emptied("gate", "spread"), "incomplete"),
         (with_header(options={"novel": 1}), "newer isogloss"),
         (with_member("model.json", "[" * 100_000), "damaged"),
         (with_member("system0/means.npy", npy(np.array([Bomb()]))), "not plain numbers"),

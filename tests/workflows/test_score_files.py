@@ -54,7 +54,7 @@ LOGS = np.log([[0.75, 0.25], [0.5, 0.5]])
     ],
 )
 def test_every_form_gives_the_same_scores(name, lines, tmp_path):
-    scores = read_scores(write_lines(tmp_path / name, lines), ["North", "South"])
+    scores, _ = read_scores(write_lines(tmp_path / name, lines), ["North", "South"])
     assert scores.ids == ("=u1", "u2")
     np.testing.assert_allclose(scores.matrix, LOGS)
 
@@ -128,3 +128,46 @@ def test_exported_scores_and_identify_output_evaluate_as_the_model_does(
         assert found["confusion"] == expected["confusion"] and found["cllr"] == pytest.approx(
             expected["cllr"], abs=1e-4
         )
+
+
+@pytest.mark.parametrize(
+    ("rows", "reading"),
+    [
+        (["u1,75,25", "u2,50,50"], "probabilities in percent"),
+        (["u1,75%,25%", "u2,50 %,50 %"], "probabilities in percent"),
+        (["u1,0.75,0.25", "u3,0,0", "u2,0.5,0.5"], "probabilities, without its rows of zeros (1)"),
+        ([f"u1,{A},{B}", f"u2,{C},{D}"], "natural-log likelihoods"),
+    ],
+)
+def test_the_reading_is_right_and_is_stated(rows, reading, tmp_path):
+    path = write_lines(tmp_path / "s.csv", ["id,North,South", *rows])
+    corpus = [isogloss.Utterance(f"u{i}", f"{i}.wav", x) for i, x in ((1, "North"), (2, "South"))]
+    evaluation = isogloss.evaluate(path, corpus)
+    assert evaluation.cllr == pytest.approx(-np.log2([0.75, 0.5]).mean())
+    assert evaluation.to_dict()["notes"] == [f"{path} is read as {reading}."]
+
+
+@pytest.mark.parametrize(
+    "rows", [["u1,0.9,0.3", "u2,0.4,0.4"], ["u1,75,25", "u2,5,5"], ["u1,1,0", "u2,1,0", "u3,-1,1"]]
+)
+def test_a_doubtful_scale_must_be_stated(rows, tmp_path):
+    path = write_lines(tmp_path / "s.csv", ["id,North,South", *rows])
+    with pytest.raises(isogloss.CorpusError, match=r"add up to .*--score-scale"):
+        read_scores(path, ["North", "South"])
+    assert read_scores(path, ["North", "South"], "log")[0].matrix[0, 0] == float(
+        rows[0].split(",")[1]
+    )
+    if len(rows) == 2:
+        np.testing.assert_allclose(
+            read_scores(path, ["North", "South"], "probability")[0].matrix, LOGS
+        )
+
+
+def test_labels_may_differ_in_case_between_training_test_and_scores(training, held_out):
+    scores = noisy(held_out, 0)
+    expected = isogloss.compare(training, QUICK, test=held_out, scores={"a": scores}).figures
+    titled = {"a": isogloss.Scores(scores.ids, tuple(map(str.title, scores.labels)), scores.matrix)}
+    test = [u._replace(dialect=u.dialect.upper()) for u in held_out]
+    assert isogloss.compare(training, QUICK, test=test, scores=titled).figures == expected
+    alone = isogloss.compare(training, test=test, scores=titled).figures["a"]
+    assert alone.confusion == expected["a"].confusion

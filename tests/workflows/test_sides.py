@@ -78,7 +78,7 @@ def test_the_awkward_files_get_their_statuses(model):
     assert [r.id for r in results if r.channel is not None] == ["sphere_call_2ch"] * 2
 
 
-def test_ids_stay_text_in_csv_and_textgrids_are_never_overwritten(model_file, tmp_path):
+def test_ids_stay_text_in_csv_and_an_edited_textgrid_is_not_overwritten(model_file, tmp_path):
     (tmp_path / "m.csv").write_text(f"id,path,start,end\n=1+1,{SPEECH},0,2\nb,{SPEECH},1.5,3\n")
     arguments = (
         "identify",
@@ -97,8 +97,11 @@ def test_ids_stay_text_in_csv_and_textgrids_are_never_overwritten(model_file, tm
     tiers = parse_textgrid((tmp_path / "grids" / f"{SPEECH.stem}.TextGrid").read_text())
     assert [[x[:2] for x in own if x.text] for _, own in tiers] == [[(0, 2)], [(1.5, 3)]]
     assert tiers[0][1][0].text == (first["dialect"] or f"({first['status']})")
+    assert run_cli(*arguments, cwd=tmp_path).returncode == 0
+    with (tmp_path / "grids" / f"{SPEECH.stem}.TextGrid").open("a") as file:
+        file.write("! checked by ear\n")
     again = run_cli(*arguments, cwd=tmp_path)
-    assert (again.returncode, again.stdout) == (2, "") and "exist already" in again.stderr
+    assert (again.returncode, again.stdout) == (2, "") and "changed since" in again.stderr
 
 
 @pytest.mark.parametrize("text", ["=cmd|' /C calc'!A0", "+1", "-2+3", "@SUM(A1)", "\t=1", "\r=1"])

@@ -5,7 +5,7 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 import sounds
-from helpers import decode, run_cli, write_audio
+from helpers import SPEECH, decode, run_cli, write_audio
 from layouts import write_lines
 
 import isogloss
@@ -115,7 +115,8 @@ def test_turns_give_an_answer_for_each_speaker_and_four_files(encoder_model, spl
     assert (segment["start"], segment["end"], "caribbean") in tiers["dialect of cy"]
     assert (last["speaker"], float(last["start"])) == ("cy", segment["start"])
     assert stem.with_suffix(".png").stat().st_size > 5000
-    assert "exist already" in run_cli(*arguments).stderr
+    stem.with_suffix(".rttm").write_text("a linguist's own")
+    assert "--overwrite" in run_cli(*arguments).stderr
 
 
 @pytest.mark.parametrize(
@@ -129,3 +130,16 @@ def test_turns_give_an_answer_for_each_speaker_and_four_files(encoder_model, spl
 def test_bad_turns(model, spliced, tmp_path, line, message):
     with pytest.raises(isogloss.CorpusError, match=message):
         isogloss.identify(model, spliced[0], turns=write_lines(tmp_path / "t.rttm", [line]))
+
+
+def test_turns_under_a_name_that_two_files_share(model, tmp_path):
+    paths = [tmp_path / folder / "talk.opus" for folder in ("s1", "s2")]
+    for path in paths:
+        path.parent.mkdir()
+        path.write_bytes(SPEECH.read_bytes())
+    line, turns = "SPEAKER {} 1 0 3 <NA> <NA> {} <NA> <NA>\n".format, tmp_path / "t.rttm"
+    turns.write_text(line("talk", "x"))
+    with pytest.raises(isogloss.CorpusError, match="'talk' could be"):
+        isogloss.identify(model, paths, turns=turns)
+    turns.write_text(line("s1/talk.opus", "x") + line("s2/talk.opus", "y"))
+    assert [r.speaker for r in isogloss.identify(model, tmp_path, turns=turns)] == ["x", "y"]

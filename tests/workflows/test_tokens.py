@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -193,3 +194,24 @@ def test_arabic_phones():
         r.dialect == u.dialect for r, u in zip(isogloss.identify(model, test), test, strict=True)
     ]
     assert len(right) == 1562 and np.mean(right) > 0.46
+
+
+@pytest.mark.parametrize("option", [{"timeline": True}, {"channel": 0}, {"min_confidense": 0.9}])
+def test_a_token_model_ignores_no_keyword(option, tmp_path):
+    model = isogloss.train(write_token_files(tmp_path), "prlm:tokens=phones")
+    with pytest.raises(isogloss.OptionError, match=next(iter(option))):
+        model.identify(tokens={"phones": "a b"}, **option)
+
+
+def test_memory_with_the_most_dialects():
+    random = np.random.default_rng(0)
+    rows = [
+        isogloss.Utterance(f"u{i}", "", f"d{i % 500}", streams=(isogloss.Stream("phones", text),))
+        for i, text in enumerate(" ".join(map(str, x)) for x in random.integers(0, 26, (1000, 32)))
+    ]
+    tracemalloc.start()
+    try:
+        isogloss.train(rows, folds=2, jobs=2)
+        assert tracemalloc.get_traced_memory()[1] < 1e9
+    finally:
+        tracemalloc.stop()

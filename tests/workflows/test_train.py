@@ -71,7 +71,7 @@ def test_one_encoder_pass_serves_every_system(training, tmp_path, monkeypatch, e
     model = isogloss.train(
         training, [f"pooled:{on}", f"gmm-svm:{on},mixtures=4", f"kld-gmm:{on},mixtures=4"]
     )
-    assert len(calls) == len(entries()) - len(training)  # the rest are the channel check's
+    assert len(calls) == len(entries()) - 2 * len(training)  # the rest: sketches, fingerprints
     calls.clear()
     model.identify(training[0].path)
     assert len(calls) == 1

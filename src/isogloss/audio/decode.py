@@ -128,6 +128,8 @@ class AudioFile:
             _check_length(min(end, position) - start)
             if position >= end:
                 return
+        if not start and not position and self.header().seconds:
+            raise AudioError("damaged: it has a header, but no sound can be decoded")
         if start > 0 and start >= position:
             raise AudioError(f"the span starts at {start:g} s, but the audio ends before that")
         if position + 0.5 < end < math.inf:
@@ -179,7 +181,9 @@ class AudioFile:
         container = self._resources.enter_context(av.open(file, "r", container_options=options))
         if not container.streams.audio:
             raise AudioError("the file has no audio stream")
-        if container.streams.audio[0].codec_context is None:
+        # FFmpeg takes a file that it cannot recognise for what its extension says, with no rate.
+        codec = container.streams.audio[0].codec_context
+        if codec is None or not codec.sample_rate:
             raise AudioError(self._diagnose(None))
         self._container, self._started = container, False
         return container

@@ -72,9 +72,11 @@ class Converter:
                 self.bad_samples += int(sound.size - sound.sum())
                 block = np.where(sound, block, 0)
             return block.astype(np.float32, copy=False)
-        half_range = 2.0 ** (8 * block.dtype.itemsize - 1)
-        scaled = block.astype(np.float32) * np.float32(1 / half_range)
-        return scaled - np.float32(1) if block.dtype.kind == "u" else scaled
+        # Python's integers become int64, and no recording has so many bits: they are 16-bit values.
+        bits = 16 if block.dtype.itemsize == 8 else 8 * block.dtype.itemsize
+        scaled = block.astype(np.float32) * np.float32(2.0 ** (1 - bits))
+        # Centring a wide type would round away narrower values. Speech detection removes the DC.
+        return scaled - np.float32(1) if block.dtype.kind == "u" and bits <= 16 else scaled
 
     def _mix(self, block: Array) -> Array:
         """The mean of the channels, with any that would cancel the loudest one turned over."""
@@ -89,10 +91,18 @@ class Converter:
         return (weights.astype(np.float32) @ block)[None]
 
 
+def _as_array(values: ArrayLike) -> Array:
+    try:
+        return np.asarray(values)
+    except (ValueError, TypeError, RuntimeError) as error:  # ragged, or a tensor on a GPU
+        raise AudioError(f"the samples are not an array of numbers: {error}") from error
+
+
 class Samples:
     """An array of (samples,), or of samples by channels either way round, with its rate."""
 
-    def __init__(self, samples: Array, rate: int) -> None:
+    def __init__(self, values: ArrayLike, rate: int) -> None:
+        samples = _as_array(values)
         if samples.dtype.kind not in "fiu" or samples.ndim not in (1, 2):
             raise AudioError(
                 "samples must be a one- or two-dimensional array of real numbers, "
@@ -159,7 +169,7 @@ class RawSamples:
             data = self._odd + bytes(chunk)
             self._odd = data[len(data) // 2 * 2 :]
             return np.frombuffer(data, "<i2", len(data) // 2)
-        samples = np.asarray(chunk)
+        samples = _as_array(chunk)
         if samples.dtype.kind not in "fiu" or samples.size not in (
             0,
             max(samples.shape, default=1),
@@ -168,6 +178,8 @@ class RawSamples:
                 f"a stream takes one channel of real numbers, not {samples.dtype} of shape "
                 f"{samples.shape}: start a stream for each side of a call"
             )
-        if self._encoding == "mulaw" and samples.dtype == np.uint8:
+        if self._encoding == "mulaw" and samples.dtype in (np.uint8, np.int64):
+            if ((samples < 0) | (samples > 255)).any():
+                raise AudioError("mu-law samples run from 0 to 255: for others, use pcm16")
             return np.asarray(_MULAW[samples.ravel()])
         return samples.ravel()

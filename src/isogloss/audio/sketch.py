@@ -22,8 +22,6 @@ _BANDS = ((80, 300), (300, 1000), (1000, 3400), (3400, 8000))
 _ABOVE_FLOOR = np.array([9.0, 6.0, 5.0, 5.0])  # dB; narrow bands flutter more
 _BELOW_SPEECH = 10.0  # dB
 _MARGIN = 3  # frames on each side; with a frame's own length, longer than any stop's closure
-_ENVELOPE_RANGE = 30.0  # dB under the peak: what noise and codecs leave alone
-_PITCHED = slice(18, 100)  # bins: about 300 to 1,500 Hz
 _EDGE_DROPS = (30.0, 40.0, 50.0)  # dB
 
 
@@ -32,8 +30,6 @@ class Sketch(NamedTuple):
     noise_seconds: Array  # ()
     edges: Array  # (3,) Hz above which the speech has lost `_EDGE_DROPS`
     level: Array  # () dB of the speech
-    envelope: Array  # (frames, 2) uint8: the loudness of two bands, to recognise copies by
-    voice: Array  # (bins,) the ripple that pitch leaves in the spectrum of the speech
     coding: Array  # UTF-8 bytes that name the codec, rate, channels and bit rate
 
 
@@ -54,22 +50,13 @@ def sketch(utterance: Utterance) -> Sketch:
     loud = loudness >= peak - 15
     pauses = _pauses(_decibels(energies), loudness, peak)
     noise = power[pauses].mean(axis=0) if pauses.any() else np.zeros(len(HERTZ))
-    envelope = _decibels(energies[:, 1:3])
-    envelope = 1 + (envelope - np.quantile(envelope, 0.97, axis=0)) / _ENVELOPE_RANGE
     return Sketch(
         _decibels(noise).astype(np.float16),
         np.array(pauses.sum() / FRAMES_PER_SECOND),
         _edges(power[loudness >= peak - 30].mean(axis=0)),
         np.array(loudness[loud].mean()),
-        (200 * envelope).clip(0, 255).astype(np.uint8),
-        _ripple(_decibels(power[loud, _PITCHED]).mean(axis=0)),
         coding,
     )
-
-
-def _ripple(spectrum: Array) -> Array:
-    ripple = spectrum[4:-4] - np.convolve(spectrum, np.ones(9) / 9, "valid")
-    return np.asarray(ripple / (np.linalg.norm(ripple) + 1e-9), np.float16)
 
 
 def _decibels(power: Array) -> Array:

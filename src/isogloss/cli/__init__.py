@@ -3,6 +3,7 @@
 import errno
 import os
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -55,18 +56,22 @@ def _version(wanted: bool) -> None:
 
 @app.callback()
 def _top(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_version, help="Print the version.")
     ] = False,
 ) -> None:
     from isogloss.cli.terminal import show_notes
+    from isogloss.runtime.outputs import tracking_files
 
     show_notes()
+    context.with_resource(tracking_files())
     RunOptions.may_spawn = True
 
 
 def main() -> None:
     """Exit status: 0 done; 1 some input failed and the rest was done; 2 nothing could be done."""
+    _open_closed_streams()
     try:
         app(prog_name="isogloss")
     except (IsoglossError, OSError) as error:
@@ -84,8 +89,16 @@ def main() -> None:
         raise
 
 
+def _open_closed_streams() -> None:
+    """A daemon may start us without them, and their descriptors would go to the next files."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
+
+
 def _leave(status: int) -> None:
     """Clean-up is done. A normal exit would wait for threads to finish their recordings."""
-    sys.stdout.flush()
-    sys.stderr.flush()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
     os._exit(status)

@@ -30,17 +30,14 @@ def demo(
     **flags: Any,
 ) -> None:
     """Train, evaluate and identify on a small bundled corpus of synthetic accents."""
-    from isogloss.cli.terminal import note, progress_bars
+    from isogloss.cli.terminal import note, progress_bars, show
     from isogloss.reports.results import ResultTable
     from isogloss.reports.summaries import evaluation_summary, model_summary
 
     training, test = isogloss.load_corpus(CORPUS).split(test=0.25)
     with progress_bars() as progress:
         run: dict[str, Any] = f.given(flags, RunOptions) | {"progress": progress}
-        print(
-            f"1. Training on {len(training)} synthetic recordings, spoken by espeak-ng\n",
-            flush=True,
-        )
+        show(f"1. Training on {len(training)} synthetic recordings, spoken by espeak-ng\n")
         try:
             model = isogloss.train(training, system or _SYSTEM, **run)
         except ModelError as error:
@@ -48,11 +45,11 @@ def demo(
                 raise
             note(f"{error}\nGoing on with {_OFFLINE_SYSTEM}.\n")
             model = isogloss.train(training, _OFFLINE_SYSTEM, **run)
-        print(model_summary(model))
-        print("\n2. Evaluating on synthetic voices that the model has not heard\n", flush=True)
-        print(evaluation_summary(isogloss.evaluate(model, test, **run)))
-        print("\n3. Identifying one synthetic recording of each accent\n")
+        show(model_summary(model))
+        show("\n2. Evaluating on synthetic voices that the model has not heard\n")
+        show(evaluation_summary(isogloss.evaluate(model, test, **run)))
+        show("\n3. Identifying one synthetic recording of each accent\n")
         examples = {utterance.dialect: utterance for utterance in test}.values()
         results = list(isogloss.identify(model, examples, **run))
     table = ResultTable([result.id for result in results], model.labels)
-    print(table.header(), *map(table.row, results), "", _NEXT, sep="\n")
+    show("\n".join([table.header(), *map(table.row, results), "", _NEXT]))

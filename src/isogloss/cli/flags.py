@@ -2,19 +2,14 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from isogloss.core.errors import OptionError
-from isogloss.core.locator import locate
 from isogloss.core.options import CorpusOptions, Options
-from isogloss.core.utterance import Utterance
-
-if TYPE_CHECKING:
-    from isogloss.corpus import Corpus
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -46,6 +41,13 @@ Tokens = Annotated[
 ]
 Recipe = Annotated[Path | None, typer.Option(help="A TOML file of systems and options.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Overwrite = Annotated[
+    bool,
+    typer.Option(
+        "--overwrite",
+        help="Replace files that are not an earlier run's output of the same kind. Never an input.",
+    ),
+]
 Only = Annotated[
     list[str] | None, typer.Option(metavar="A,B", help="Choose among these dialects only.")
 ]
@@ -54,7 +56,10 @@ Channel = Annotated[
 ]
 Encoder = Annotated[
     str | None,
-    typer.Option(metavar="FOLDER", help="Where the model's encoder now is, if it moved."),
+    typer.Option(
+        metavar="FOLDER",
+        help="Where the model's pretrained weights now are: a folder, or OWNER/NAME@REVISION.",
+    ),
 ]
 
 
@@ -89,17 +94,16 @@ def given(flags: Mapping[str, Any], *records: type[Options]) -> dict[str, Any]:
     }
 
 
-def read_corpus(path: Path, flags: Mapping[str, Any], channel: int | None) -> "Corpus":
-    from isogloss.corpus import load_corpus
+def read_corpora(flags: Mapping[str, Any], channel: int | None, *paths: Path | None) -> list[Any]:
+    """A corpus for each path, and None for each None."""
+    from isogloss.corpus import load_corpora
 
-    return load_corpus(path, **given(flags, CorpusOptions)).on_channel(channel)
+    corpora = iter(load_corpora([path for path in paths if path], **given(flags, CorpusOptions)))
+    return [path and next(corpora).on_channel(channel) for path in paths]
 
 
-def check_output(output: Path, inputs: list[Path | None], rows: Iterable[Utterance]) -> None:
-    from isogloss.runtime.files import check_writable
-
-    check_writable(output)
-    if output.exists():
-        for path in [*filter(None, inputs), *(Path(locate(row.path).file) for row in rows)]:
-            if path.exists() and output.samefile(path):
-                raise OptionError(f"{output} is one of the inputs. Write elsewhere.")
+def refuse_unused(reason: str, **flags: object) -> None:
+    """Raise OptionError for the first of these flags that is set: it would have no effect."""
+    for name, value in flags.items():
+        if value is not None and value is not False:
+            raise OptionError(f"--{name.replace('_', '-')} {reason}.")

@@ -10,24 +10,25 @@ from isogloss.cli import flags as f
 
 def info(model: f.ModelPath, as_json: f.Json = False) -> None:
     """Describe a model: its dialects, systems and held-out figures."""
-    from isogloss.cli.terminal import print_json
+    from isogloss.cli.terminal import show, show_json
     from isogloss.reports.summaries import model_summary
     from isogloss.workflows.model_file import describe
 
     loaded = isogloss.load_model(model)
     if as_json:
-        print_json(describe(loaded))
+        show_json(describe(loaded))
     else:
-        print(model_summary(loaded, detailed=True))
+        show(model_summary(loaded, detailed=True))
 
 
 def options(
     name: Annotated[str | None, typer.Argument(help="One system or front end.")] = None,
 ) -> None:
     """List the systems and front ends, with their options."""
+    from isogloss.cli.terminal import show
     from isogloss.reports.reference import reference
 
-    print(reference(name))
+    show(reference(name))
 
 
 def cache(
@@ -37,16 +38,18 @@ def cache(
     as_json: f.Json = False,
 ) -> None:
     """Show or clear the feature cache."""
-    from isogloss.cli.terminal import print_json
-    from isogloss.runtime.cache import evict, usage
+    from isogloss.cli.terminal import show, show_json
+    from isogloss.runtime import cache as feature_cache
 
     if clear:
-        evict(0)
-    used = usage()
+        feature_cache.clear()
+    used = feature_cache.usage()
     if as_json:
-        print_json(used._asdict())
+        show_json(used._asdict())
     else:
-        print(f"Folder    {used.folder}")
-        size = f"{used.feature_bytes / 1e9:.2f} GB of {used.limit_bytes / 1e9:g} GB"
-        print(f"Features  {size}, in {used.entries:,} entries")
-        print(f"Encoders  {used.encoder_bytes / 1e9:.2f} GB")
+        show(f"Folder    {used.folder}")
+        size = f"{used.feature_bytes / 1e9:.2f} GB"
+        if used.limit_bytes is not None:
+            size += f" of {used.limit_bytes / 1e9:g} GB"
+        show(f"Features  {size}, in {used.entries:,} entries")
+        show(f"Encoders  {used.encoder_bytes / 1e9:.2f} GB")

@@ -1,6 +1,7 @@
 """`isogloss identify`."""
 
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -53,8 +54,11 @@ def identify(
         bool, typer.Option("--live", help="For a pipe: print results while the audio arrives.")
     ] = False,
     error_rate: Annotated[
-        float, typer.Option(help="With --live, how often a committed answer may be wrong.")
-    ] = 0.05,
+        float | None,
+        typer.Option(
+            help="With --live, how often a committed answer may be wrong.  [default: 0.05]"
+        ),
+    ] = None,
     raw: Annotated[
         Literal["pcm16", "mulaw"] | None,
         typer.Option(help="The pipe holds bare mono samples, at --sample-rate."),
@@ -68,21 +72,27 @@ def identify(
         typer.Option(metavar="FOLDER", help="Also write a TextGrid for each recording."),
     ] = None,
     encoder: f.Encoder = None,
+    overwrite: f.Overwrite = False,
     as_json: f.Json = False,
     **flags: Any,
 ) -> None:
     """Tell the dialect of each recording."""
-    from isogloss.cli.terminal import print_json, progress_bars
+    from isogloss.cli.terminal import READER_GONE, progress_bars, show, show_json
+    from isogloss.corpus import load_inputs
     from isogloss.reports import export
     from isogloss.reports.results import ResultTable
+    from isogloss.runtime.outputs import Output, note_inputs
     from isogloss.workflows import pipe
-    from isogloss.workflows.identify import load_inputs
 
     piped = Path(pipe.NAME) in inputs
     if (piped and len(inputs) > 1) or (not piped and (live or raw)):
         raise OptionError("A pipe is read alone, and --live and --raw need one: give just -.")
     if bool(raw) != bool(sample_rate) or (turns and (live or raw)):
         raise OptionError("--raw and --sample-rate go together, and --turns needs a whole file.")
+    if not live:
+        f.refuse_unused("is for --live", error_rate=error_rate)
+    if piped:
+        f.refuse_unused("is for files, not for a pipe", **f.given(flags, CorpusOptions))
     loaded = isogloss.load_model(model, encoder)
     corpus = load_inputs(pipe.UTTERANCE if piped else inputs, **f.given(flags, CorpusOptions))
     table = ResultTable(
@@ -91,16 +101,19 @@ def identify(
         bool(turns or timeline or timeline_files),
     )
     paths = [utterance.path for utterance in corpus]
-    if csv:
-        f.check_output(csv, [model, turns, *inputs], corpus)
-    grids = export.textgrid_paths(textgrids, paths) if textgrids else None
+    note_inputs(filter(None, [turns]))
+    note_inputs([sys.stdin.fileno()] if piped else [])
+    answers = csv and Output.file(export.ANSWERS, csv, overwrite)
+    grids = charts = None
+    if textgrids and textgrids != timeline_files:  # which has the TextGrids too
+        grids = export.RecordingFiles(export.TEXTGRIDS, textgrids, paths, (), overwrite)
     if timeline_files:
-        from isogloss.reports import timelines
+        from isogloss.reports.timelines import SUFFIXES, TIMELINES, write_timelines
 
-        names = export.textgrid_paths(timeline_files, paths, timelines.SUFFIXES)
+        charts = export.RecordingFiles(TIMELINES, timeline_files, paths, SUFFIXES, overwrite)
+    writes_files = bool(answers or grids or charts)
     failed, done, kept = 0, 0, list[isogloss.Result]()
-    # On a terminal, the results themselves show the progress.
-    with progress_bars(not sys.stdout.isatty()) as progress:
+    with progress_bars(streaming=True) as progress:
         options: dict[str, Any] = f.given(flags, RunOptions) | {
             "only": split_labels(only, loaded.labels),
             "prior": parse_priors(prior, loaded.labels),
@@ -111,7 +124,12 @@ def identify(
         if live or raw:
             bare = (raw, sample_rate) if raw and sample_rate else None
             results = pipe.follow(
-                loaded, sys.stdin.buffer, bare, live, error_rate=error_rate, **options
+                loaded,
+                sys.stdin.buffer,
+                bare,
+                live,
+                error_rate=0.05 if error_rate is None else error_rate,
+                **options,
             )
         elif piped:
             results = pipe.identify_whole(loaded, sys.stdin.buffer, turns=turns, **options)
@@ -119,16 +137,23 @@ def identify(
             results = isogloss.identify(loaded, corpus, turns=turns, progress=progress, **options)
         for done, result in enumerate(results, 1):
             failed += result.status == "error"
-            if csv or grids or timeline_files:
+            if writes_files:
                 kept[0 if live else len(kept) :] = [result]
             if as_json:
-                print_json(result.to_dict())
+                shown = show_json(result.to_dict())
             else:
-                print(*[table.header()] * (done == 1), table.row(result), sep="\n", flush=True)
-    if csv:
-        export.write_results_csv(csv, kept, loaded.labels)
-    if grids:
-        export.write_results_textgrids(grids, kept)
-    if timeline_files:
-        timelines.write_timelines(names, kept, loaded.labels)
-    raise typer.Exit(2 if failed == done else 1 if failed else 0)
+                header = f"{table.header()}\n" if done == 1 else ""
+                shown = show(header + table.row(result))
+            if not shown and not writes_files:
+                raise typer.Exit(READER_GONE)
+    if failed == done:
+        raise typer.Exit(2)  # before an earlier output is replaced by nothing
+    with ExitStack() as outputs:  # none takes its place until all are written
+        if answers:
+            path = outputs.enter_context(answers.writing_file())
+            export.write_results_csv(path, kept, loaded.labels)
+        if grids:
+            export.write_results_textgrids(outputs.enter_context(grids.writing()), kept)
+        if charts:
+            write_timelines(outputs.enter_context(charts.writing()), kept, loaded.labels)
+    raise typer.Exit(bool(failed))

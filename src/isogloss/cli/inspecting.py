@@ -21,20 +21,16 @@ def audit(
     **flags: Any,
 ) -> None:
     """Check a corpus: is it the dialect that differs, or the microphone?"""
-    from isogloss.cli.terminal import print_json, progress_bars
+    from isogloss.cli.terminal import progress_bars, show, show_json
     from isogloss.reports.summaries import audit_summary
 
+    rows, tests = f.read_corpora(flags, channel, corpus, test)
     with progress_bars() as progress:
-        found = isogloss.audit(
-            f.read_corpus(corpus, flags, channel),
-            test=test and f.read_corpus(test, flags, channel),
-            progress=progress,
-            **f.given(flags, RunOptions),
-        )
+        found = isogloss.audit(rows, test=tests, progress=progress, **f.given(flags, RunOptions))
     if as_json:
-        print_json(found.to_dict())
+        show_json(found.to_dict())
     else:
-        print(audit_summary(found))
+        show(audit_summary(found))
     raise typer.Exit(any(row.unreadable for row in found.skipped))
 
 
@@ -50,35 +46,40 @@ def explain(
     recording: Annotated[
         str | None, typer.Option(metavar="ID", help="Explain only this recording of the corpus.")
     ] = None,
-    top: Annotated[int, typer.Option(min=1, max=200, help="Rows in each table.")] = 10,
+    top: Annotated[
+        int | None, typer.Option(min=1, max=200, help="Rows in each table.  [default: 10]")
+    ] = None,
     clips: Annotated[bool, typer.Option(help="Put short clips of the speech in the pages.")] = True,
     channel: f.Channel = None,
     encoder: f.Encoder = None,
+    overwrite: f.Overwrite = False,
     **flags: Any,
 ) -> None:
     """Show what separates the dialects, or which stretches of a recording spoke for which."""
-    from isogloss.cli.terminal import note, progress_bars
+    from isogloss.cli.terminal import note, progress_bars, show
     from isogloss.core.errors import CorpusError
+    from isogloss.corpus import load_inputs
     from isogloss.reports import explanation
-    from isogloss.reports.pages import check_folder
-    from isogloss.workflows.identify import load_inputs
+    from isogloss.runtime.outputs import Output
 
     loaded = isogloss.load_model(model, encoder)
     rows = load_inputs(corpus, **f.given(flags, CorpusOptions)).on_channel(channel)
     chosen = [u for u in rows if recording in (None, u.id)]
     if not chosen:
         raise CorpusError(f"{corpus} has no id {recording!r}. Its first is {rows[0].id!r}.")
-    check_folder(output)
+    if len(chosen) == 1:
+        f.refuse_unused("is for a corpus, not for one recording", top=top)
+    Output.files(explanation.EXPLANATION, output, overwrite=overwrite)
     with progress_bars() as progress:
         run: dict[str, Any] = f.given(flags, RunOptions) | {"progress": progress, "clips": clips}
         if len(chosen) == 1:
             account = isogloss.explain_recording(loaded, chosen[0], **run)
-            print(explanation.account_summary(account))
-            page, failed = explanation.write_account(account, output), False
+            show(explanation.account_summary(account))
+            page, failed = explanation.write_account(account, output, overwrite=overwrite), False
         else:
-            found = isogloss.explain(loaded, rows, top=top, **run)
-            print(explanation.explanation_summary(found))
-            page = explanation.write_explanation(found, output)
+            found = isogloss.explain(loaded, rows, top=top or 10, **run)
+            show(explanation.explanation_summary(found))
+            page = explanation.write_explanation(found, output, overwrite=overwrite)
             failed = any(row.unreadable for row in found.skipped)
     note(f"\nOpen {page}")
     raise typer.Exit(failed)

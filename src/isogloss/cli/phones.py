@@ -1,5 +1,6 @@
 """`isogloss phones`."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -34,28 +35,27 @@ def phones(
         ),
     ] = None,
     channel: f.Channel = None,
+    encoder: f.Encoder = None,
+    overwrite: f.Overwrite = False,
     **flags: Any,
 ) -> None:
     """Write the phones, or other tokens, of each recording."""
-    from isogloss.cli.terminal import note, progress_bars
-    from isogloss.reports import export, transcripts
-    from isogloss.runtime.files import atomic_write
-    from isogloss.workflows.identify import load_inputs
+    from isogloss.cli.terminal import READER_GONE, note, progress_bars, show
+    from isogloss.corpus import load_inputs
+    from isogloss.reports import transcripts
+    from isogloss.reports.export import RecordingFiles
+    from isogloss.runtime.outputs import Output
     from isogloss.workflows.transcribe import Transcription
 
     corpus = load_inputs(inputs, **f.given(flags, CorpusOptions)).on_channel(channel)
+    source = isogloss.load_model(tokens, encoder) if os.path.isfile(tokens) else tokens
+    if isinstance(source, str):
+        f.refuse_unused("is for a model file given as --tokens", encoder=encoder)
     extension = output.suffix[1:].lower() if output else ""
     kind = form or (extension if extension in ("ctm", "mlf", "textgrid") else "text")
-    if kind == "textgrid":
-        if output is None:
-            raise OptionError("TextGrids need somewhere to go: -o FOLDER.")
-        grids = export.textgrid_paths(output, (u.path or u.id for u in corpus))
-    elif output:
-        f.check_output(output, [*inputs, Path(tokens)], corpus)
-    source = isogloss.load_model(tokens) if Path(tokens).is_file() else tokens
     failed = 0
 
-    with progress_bars(output is not None) as progress:
+    with progress_bars(streaming=output is None) as progress:
 
         def good() -> Iterator[Transcription]:
             nonlocal failed
@@ -70,11 +70,16 @@ def phones(
                 raise typer.Exit(2)  # before an earlier output is replaced by nothing
 
         if kind == "textgrid":
-            transcripts.write_textgrids(grids, good())
+            if output is None:
+                raise OptionError("TextGrids need somewhere to go: -o FOLDER.")
+            recordings = (u.path or u.id for u in corpus)
+            grids = RecordingFiles(transcripts.TRANSCRIPTS, output, recordings, (), overwrite)
+            with grids.writing() as paths:
+                transcripts.write_textgrids(paths, good())
         elif output:
-            with atomic_write(output) as file:
+            target = Output.file(transcripts.TRANSCRIPTS, output, overwrite)
+            with target.writing_file() as path, path.open("wb") as file:
                 file.writelines(f"{line}\n".encode() for line in transcripts.WRITERS[kind](good()))
-        else:
-            for line in transcripts.WRITERS[kind](good()):
-                print(line)
+        elif not all(map(show, transcripts.WRITERS[kind](good()))):
+            raise typer.Exit(READER_GONE)
     raise typer.Exit(bool(failed))

@@ -2,21 +2,41 @@
 
 import json
 import logging
+import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 from isogloss.core.progress import Advance, Progress, no_progress
 from isogloss.core.text import printable
 
+READER_GONE = 141  # the exit status that shells give a program stopped by a closed pipe
+_LOG_SECONDS = 30  # between lines about one stage's progress
+
+
+def show(text: str) -> bool:
+    """Print results. Returns False if their reader has just gone, as `head` does."""
+    return _print(text, sys.stdout)
+
+
+def show_json(value: Any) -> bool:
+    return show(json.dumps(value, allow_nan=False))
+
 
 def note(text: str) -> None:
-    print("\n".join(map(printable, text.split("\n"))), file=sys.stderr)
+    _print("\n".join(map(printable, text.split("\n"))), sys.stderr)
 
 
-def print_json(value: Any) -> None:
-    print(json.dumps(value, allow_nan=False), flush=True)
+def _print(text: str, stream: TextIO) -> bool:
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:  # the run may still have files to write
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        return False
+    return True
 
 
 class _Notes(logging.Handler):
@@ -32,9 +52,41 @@ def show_notes() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 
 
+class _ProgressLog:
+    """Progress for a log file: a line when a stage first starts, and a count now and then."""
+
+    def __init__(self, announce: bool) -> None:
+        self._announce, self._started = announce, set[str]()
+        self._began = self._last = time.monotonic()
+
+    @contextmanager
+    def __call__(self, name: str, total: int | None) -> Iterator[Advance]:
+        if self._announce and name not in self._started:
+            self._started.add(name)
+            self._log(name)
+        done = 0
+
+        def advance(steps: int) -> None:
+            nonlocal done
+            done += steps
+            if time.monotonic() - self._last >= _LOG_SECONDS:
+                self._log(f"{name}: {done / total:.0%}" if total else f"{name}: step {done}")
+
+        yield advance
+
+    def _log(self, text: str) -> None:
+        self._last = time.monotonic()
+        minutes, seconds = divmod(int(self._last - self._began), 60)
+        note(f"[{minutes}:{seconds:02}] {text}")
+
+
 @contextmanager
-def progress_bars(wanted: bool = True) -> Iterator[Progress]:
-    if not (wanted and sys.stderr.isatty()):
+def progress_bars(streaming: bool = False) -> Iterator[Progress]:
+    """Bars on a terminal, and else lines. A `streaming` command's results show that it is alive."""
+    if not sys.stderr.isatty():
+        yield _ProgressLog(announce=not streaming)
+        return
+    if streaming and sys.stdout.isatty():
         yield no_progress
         return
     from rich import progress as widgets

@@ -1,7 +1,6 @@
 """`isogloss evaluate` and `isogloss compare`."""
 
 import zipfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +10,6 @@ import isogloss
 from isogloss.cli import flags as f
 from isogloss.core.labels import split_labels
 from isogloss.core.options import CompareOptions, CorpusOptions, RunOptions, TestOptions
-from isogloss.core.utterance import Utterance
 
 if TYPE_CHECKING:
     from isogloss import Comparison, Evaluation
@@ -29,22 +27,26 @@ Export = Annotated[
 ]
 
 
-def _check_outputs(
-    report: Path | None, export: Path | None, inputs: list[Path | None], rows: Iterable[Utterance]
+def _check_outputs(report: Path | None, export: Path | None, overwrite: bool) -> None:
+    if report or export:
+        from isogloss.reports.report import EXPORT, REPORT
+        from isogloss.runtime import outputs
+
+        if export:
+            outputs.Output.files(EXPORT, export, overwrite=overwrite)
+        if report and report.parent == export:  # which may be yet to be made
+            outputs.Output.files(REPORT, export, [report.name], overwrite)
+        elif report:
+            outputs.Output.file(REPORT, report, overwrite)
+
+
+def _finish(
+    outcome: "Evaluation | Comparison", report: Path | None, export: Path | None, overwrite: bool
 ) -> None:
-    if report:
-        f.check_output(report, inputs, rows)
     if export:
-        from isogloss.reports.pages import check_folder
-
-        check_folder(export)
-
-
-def _finish(outcome: "Evaluation | Comparison", report: Path | None, export: Path | None) -> None:
-    if export:
-        isogloss.export_report(outcome, export)
+        isogloss.export_report(outcome, export, overwrite=overwrite)
     if report:
-        isogloss.write_report(outcome, report)
+        isogloss.write_report(outcome, report, overwrite=overwrite)
     raise typer.Exit(any(row.unreadable for row in outcome.skipped))
 
 
@@ -59,17 +61,20 @@ def evaluate(
     export: Export = None,
     channel: f.Channel = None,
     encoder: f.Encoder = None,
+    overwrite: f.Overwrite = False,
     as_json: f.Json = False,
     **flags: Any,
 ) -> None:
     """Measure a model on speakers that it has not heard."""
-    from isogloss.cli.terminal import print_json, progress_bars
+    from isogloss.cli.terminal import progress_bars, show, show_json
     from isogloss.reports.summaries import evaluation_summary
 
     is_model = model.suffix == ".isogloss" or not model.is_file() or zipfile.is_zipfile(model)
     loaded = isogloss.load_model(model, encoder) if is_model else None
-    rows = f.read_corpus(corpus, flags, channel)
-    _check_outputs(report, export, [model, corpus], rows)
+    if not is_model:
+        f.refuse_unused("is for a model, not for scores", encoder=encoder, channel=channel)
+    (rows,) = f.read_corpora(flags, channel, corpus)
+    _check_outputs(report, export, overwrite)
     with progress_bars() as progress:
         evaluation = isogloss.evaluate(
             loaded or model,
@@ -79,10 +84,10 @@ def evaluate(
             **f.given(flags, TestOptions, RunOptions),
         )
     if as_json:
-        print_json(evaluation.to_dict())
+        show_json(evaluation.to_dict())
     else:
-        print(evaluation_summary(evaluation))
-    _finish(evaluation, report, export)
+        show(evaluation_summary(evaluation))
+    _finish(evaluation, report, export, overwrite)
 
 
 @f.with_flags(CompareOptions, CorpusOptions, RunOptions)
@@ -110,22 +115,22 @@ def compare(
     report: Report = None,
     export: Export = None,
     channel: f.Channel = None,
+    overwrite: f.Overwrite = False,
     as_json: f.Json = False,
     **flags: Any,
 ) -> None:
     """Score several systems, and their fusion, on the same held-out speakers."""
-    from isogloss.cli.terminal import print_json, progress_bars
+    from isogloss.cli.terminal import progress_bars, show, show_json
     from isogloss.reports.summaries import comparison_summary
+    from isogloss.runtime.outputs import note_inputs
 
+    rows, tests = f.read_corpora(flags, channel, corpus, test)
+    note_inputs(filter(None, [recipe, *(scores or [])]))
+    _check_outputs(report, export, overwrite)
     if plot:
         from isogloss.reports import drawing, plots
 
-        drawing.check_plot_path(plot)
-    rows, tests = (
-        f.read_corpus(corpus, flags, channel),
-        test and f.read_corpus(test, flags, channel),
-    )
-    _check_outputs(report, export, [corpus, test, recipe, *(scores or [])], [*rows, *(tests or [])])
+        drawing.plot_output(plot, overwrite)
     with progress_bars() as progress:
         comparison = isogloss.compare(
             rows,
@@ -139,9 +144,10 @@ def compare(
             **f.given(flags, CompareOptions, RunOptions),
         )
     if as_json:
-        print_json(comparison.to_dict())
+        show_json(comparison.to_dict())
     else:
-        print(comparison_summary(comparison))
+        show(comparison_summary(comparison))
     if plot:
-        plots.plot_comparison(comparison, plot)
-    _finish(comparison, report, export)
+        with drawing.plot_output(plot, overwrite).writing_file() as file:
+            plots.plot_comparison(comparison, file)
+    _finish(comparison, report, export, overwrite)

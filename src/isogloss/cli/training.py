@@ -21,6 +21,7 @@ def train(
     tokens: f.Tokens = None,
     recipe: f.Recipe = None,
     channel: f.Channel = None,
+    overwrite: f.Overwrite = False,
     as_json: f.Json = False,
     **flags: Any,
 ) -> None:
@@ -28,14 +29,14 @@ def train(
     from isogloss.cli.terminal import progress_bars
     from isogloss.reports.summaries import model_summary
 
-    rows = f.read_corpus(corpus, flags, channel)
-    f.check_output(output, [corpus, recipe], rows)
+    (rows,) = f.read_corpora(flags, channel, corpus)
+    _check_output(output, overwrite)
     with progress_bars() as progress:
         options = f.given(flags, TrainOptions, RunOptions)
         model = isogloss.train(
             rows, system, tokens=tokens, recipe=recipe, progress=progress, **options
         )
-    _save(model, output, None if as_json else model_summary(model))
+    _save(model, output, overwrite, None if as_json else model_summary(model))
     raise typer.Exit(1 if model.record.unreadable else 0)
 
 
@@ -49,6 +50,7 @@ def adapt(
     ] = False,
     channel: f.Channel = None,
     encoder: f.Encoder = None,
+    overwrite: f.Overwrite = False,
     as_json: f.Json = False,
     **flags: Any,
 ) -> None:
@@ -56,24 +58,31 @@ def adapt(
     from isogloss.cli.terminal import progress_bars
     from isogloss.reports.summaries import adaptation_summary
 
-    rows = f.read_corpus(corpus, flags, channel)
-    f.check_output(output, [corpus], rows)
+    original = isogloss.load_model(model, encoder)
+    (rows,) = f.read_corpora(flags, channel, corpus)
+    _check_output(output, overwrite)
     with progress_bars() as progress:
         options = f.given(flags, RunOptions) | {"progress": progress}
-        original = isogloss.load_model(model, encoder)
         adapted = isogloss.adapt(original, rows, ignore_labels=ignore_labels, **options)
     record = adapted.record.adaptations[-1]
-    _save(adapted, output, None if as_json else adaptation_summary(record))
+    _save(adapted, output, overwrite, None if as_json else adaptation_summary(record))
     raise typer.Exit(1 if record.unreadable else 0)
 
 
-def _save(model: "Model", output: Path, summary: str | None) -> None:
-    from isogloss.cli.terminal import note, print_json
+def _check_output(output: Path, overwrite: bool) -> None:
+    from isogloss.runtime.outputs import Output
+    from isogloss.workflows.model_file import MODEL
+
+    Output.file(MODEL, output, overwrite)
+
+
+def _save(model: "Model", output: Path, overwrite: bool, summary: str | None) -> None:
+    from isogloss.cli.terminal import note, show, show_json
     from isogloss.workflows.model_file import describe
 
-    model.save(output)
+    model.save(output, overwrite=overwrite)
     if summary is None:
-        print_json(describe(model))
+        show_json(describe(model))
     else:
-        print(summary, flush=True)
+        show(summary)
     note(f"\nSaved {output}")

@@ -1,6 +1,7 @@
 """Errors that a user can act on. Each message names the cause and, where there is one, the cure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -22,6 +23,23 @@ class AudioError(IsoglossError):
 
 class ModelError(IsoglossError):
     """A model file or a pretrained encoder cannot be used."""
+
+
+class WeightsError(ModelError):
+    """Pretrained weights cannot be found. Whoever asked for them adds the way out."""
+
+
+@contextmanager
+def if_weights_are_missing(remedy: str) -> Iterator[None]:
+    """Add `remedy` to a WeightsError. Each command has its own flags for pointing at weights."""
+    try:
+        yield
+    except WeightsError as error:
+        raise ModelError(f"{error}\n{remedy}") from error
+
+
+class OutputError(IsoglossError):
+    """An output may not be written where it was asked for, or writing it failed."""
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:

@@ -108,7 +108,8 @@ class CorpusOptions(Options):
         "STREAM=FILE adds tokens from an MLF, a CTM or lines of an id and tokens. May be repeated.",
     )
     encoding: str | None = option(
-        None, "The text encoding, if not UTF-8, UTF-16 or Western Windows; such as gbk or cp1256."
+        None,
+        "The text encoding, such as gbk or cp1256. By default UTF-8, UTF-16 or Western Windows.",
     )
     split: str | None = option(
         None, "Read only this split, such as train, of a corpus that has several."
@@ -134,6 +135,11 @@ class TestOptions(Options):
     per_speaker: bool = option(False, "Let each speaker count once, however much they say.")
     speakers_differ: bool = option(
         False, "Speaker ids that the test shares with training belong to different people."
+    )
+    score_scale: Literal["auto", "log", "probability"] = option(
+        "auto",
+        "What another system's file holds: natural-log likelihoods, or probabilities on any scale. "
+        "auto tells by the values, and refuses where they leave a doubt.",
     )
 
 

@@ -2,14 +2,18 @@
 
 import gc
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from isogloss.core.errors import CorpusError
+from isogloss.core.locator import locate
 from isogloss.core.options import CorpusOptions
+from isogloss.core.utterance import Utterance
 from isogloss.corpus import (
     audio_folder,
     common_voice,
@@ -24,13 +28,19 @@ from isogloss.corpus import (
     token_files,
 )
 from isogloss.corpus.corpus import Corpus
+from isogloss.corpus.flags import refuse_unused
+from isogloss.corpus.ids import file_ids
 from isogloss.corpus.labels import choose_labels
 from isogloss.corpus.textgrid import cut_by_tier
 from isogloss.corpus.transcripts import attach
+from isogloss.runtime.outputs import StrPath, note_inputs
 
-__all__ = ["FORMATS", "Corpus", "find_format", "load_corpus"]
+__all__ = ["FORMATS", "Corpus", "Input", "load_corpora", "load_corpus", "load_inputs"]
 
-# Each has `recognises(path)` and `read(path, options)`. The first to recognise a path reads it.
+Input = Utterance | StrPath
+
+# Each has `recognises(path)`, `read(path, options)`, and `OPTIONS`: those that it heeds beyond the
+# general ones. The first to recognise a path reads it.
 FORMATS: tuple[ModuleType, ...] = (
     kaldi,
     common_voice,
@@ -62,30 +72,92 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-@_without_garbage_collection()
-def load_corpus(path: str | os.PathLike[str], **options: Any) -> Corpus:
+def load_corpus(path: StrPath, **options: Any) -> Corpus:
     """Read a manifest or a folder, without opening any audio. `options` are `CorpusOptions`."""
-    source = Path(path).expanduser()
-    if isinstance(merge := options.get("merge"), Mapping):
-        options["merge"] = [f"{old}={new}" for old, new in merge.items()]
-    if isinstance(files := options.get("transcripts"), Mapping):
-        options["transcripts"] = [f"{name}={file}" for name, file in files.items()]
-    parsed = CorpusOptions.parse(options)
+    (corpus,) = load_corpora([path], **options)
+    return corpus
+
+
+@_without_garbage_collection()
+def load_corpora(paths: Sequence[StrPath], **options: Any) -> list[Corpus]:
+    """Read several corpora with one set of options, each of which must apply to some of them."""
+    sources, parsed = [Path(path).expanduser() for path in paths], _parse(options)
+    layouts = [_layout_of(source) for source in sources]
+    refuse_unused(parsed, [name for layout in layouts for name in layout.OPTIONS], sources[0])
+    return [
+        Corpus(_read(source, layout, parsed))
+        for source, layout in zip(sources, layouts, strict=True)
+    ]
+
+
+def load_inputs(inputs: Input | Iterable[Input], **options: Any) -> Corpus:
+    """Audio files, folders, manifests and utterances, in order, as one corpus."""
+    items = [inputs] if isinstance(inputs, Utterance | str | os.PathLike) else inputs
+    named = [item if isinstance(item, Utterance) else os.fspath(item) for item in items]
+    parsed, paths = _parse(options), [item for item in named if isinstance(item, str)]
+    with _reporting(Path()):
+        layouts = {p: x for p in paths if os.path.exists(p) and (x := find_format(Path(p)))}
+    used = [name for layout in layouts.values() for name in layout.OPTIONS]
+    refuse_unused(parsed, used, paths[0] if paths else "this input")
+    loose = [path for path in paths if path not in layouts]
+    ids = dict(zip(loose, file_ids(loose), strict=True))
+
+    utterances: list[Utterance] = []
+    for corpus, run in groupby(named, lambda x: x if isinstance(x, str) and x in layouts else None):
+        if isinstance(corpus, str):
+            utterances += _read(Path(corpus), layouts[corpus], parsed) * len(list(run))
+        else:
+            own = [Utterance(ids[item], item) if isinstance(item, str) else item for item in run]
+            with _reporting(Path(own[0].path)):
+                utterances += _annotated(own, parsed, bool(parsed.tier))
+    return Corpus(utterances)
+
+
+def _parse(options: dict[str, Any]) -> CorpusOptions:
+    """Mappings stand for the flags' KEY=VALUE."""
+    spelt = {
+        name: [f"{key}={value}" for key, value in options[name].items()]
+        for name in ("merge", "transcripts")
+        if isinstance(options.get(name), Mapping)
+    }
+    return CorpusOptions.parse(options | spelt)
+
+
+@contextmanager
+def _reporting(source: Path) -> Iterator[None]:
     try:
+        yield
+    except OSError as error:
+        name = str(error.filename or source)[:300]
+        raise CorpusError(f"Cannot read {name}: {error.strerror}.") from error
+
+
+def _layout_of(source: Path) -> ModuleType:
+    with _reporting(source):
         source.stat()
         layout = find_format(source)
-        if layout is None:
-            raise CorpusError(
-                f"{source} is not a corpus. Give a manifest (.csv, .tsv, .xlsx, .jsonl, .parquet), "
-                "a toolkit's data folder, a folder with a subfolder for each dialect, or one with "
-                "a file of tokens for each, such as EGY.phones."
-            )
-        utterances = layout.read(source, parsed)
-        if parsed.tier or layout is folders:
-            utterances = cut_by_tier(utterances, parsed)
-        utterances = attach(utterances, parsed)
-    except OSError as error:
-        raise CorpusError(f"Cannot read {error.filename or source}: {error.strerror}.") from error
+    if layout is None:
+        raise CorpusError(
+            f"{source} is not a corpus. Give a manifest (.csv, .tsv, .xlsx, .jsonl, .parquet), "
+            "a toolkit's data folder, a folder with a subfolder for each dialect, or one with "
+            "a file of tokens for each, such as EGY.phones."
+        )
+    return layout
+
+
+@_without_garbage_collection()
+def _read(source: Path, layout: ModuleType, options: CorpusOptions) -> list[Utterance]:
+    with _reporting(source):
+        utterances: list[Utterance] = layout.read(source, options)
+        if utterances:
+            utterances = _annotated(utterances, options, bool(options.tier) or layout is folders)
     if not utterances:
         raise CorpusError(f"{source} holds no recordings.")
-    return Corpus(choose_labels(utterances, parsed))
+    return utterances
+
+
+def _annotated(utterances: list[Utterance], options: CorpusOptions, cut: bool) -> list[Utterance]:
+    """After the options that apply to every layout. With `cut`, TextGrids choose the spans."""
+    utterances = cut_by_tier(utterances, options) if cut else utterances
+    note_inputs(locate(path).file for path in map(attrgetter("path"), utterances) if path)
+    return choose_labels(attach(utterances, options), options)

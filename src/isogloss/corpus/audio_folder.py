@@ -6,10 +6,12 @@ from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import delimited, folders, parquet
 from isogloss.corpus.class_labels import card_names, name_classes
+from isogloss.corpus.flags import refuse_unused
 from isogloss.corpus.records import as_rows, is_json, read_records
 from isogloss.corpus.splits import SPLIT_NAMES, choose_split
-from isogloss.corpus.table import read_table
+from isogloss.corpus.table import COLUMN_OPTIONS, read_table
 
+OPTIONS = (*COLUMN_OPTIONS, "split")
 _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
@@ -43,15 +45,17 @@ def read(path: Path, options: CorpusOptions) -> list[Utterance]:
     utterances = []
     for split in choose_split(path, _splits(path), options.split):
         metadata = _metadata(split)
-        utterances += (
-            _read_metadata(metadata, options) if metadata else folders.read(split, options)
-        )
+        if metadata:
+            utterances += _read_metadata(metadata, options)
+        else:
+            refuse_unused(options, ("split",), split)
+            utterances += folders.read(split, options)
     return utterances
 
 
 def _read_metadata(path: Path, options: CorpusOptions) -> list[Utterance]:
     if path.suffix == ".parquet":
-        return parquet.read(path, options)
+        return read_table(path, parquet.read_rows(path), options, has_header=False)
     if is_json(path):
         rows, decimal_comma = as_rows(read_records(path, options.encoding)), False
     else:

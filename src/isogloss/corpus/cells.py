@@ -1,6 +1,7 @@
 """What a manifest's cells mean. A bad value raises ValueError with the reason."""
 
 import re
+from contextlib import suppress
 
 from isogloss.core.labels import label_key
 
@@ -42,6 +43,14 @@ def seconds(text: str, decimal_comma: bool = False) -> float | None:
     return value
 
 
+def required_seconds(text: str) -> float:
+    """As `seconds`, where a missing value is a mistake."""
+    with suppress(ValueError):
+        if (value := seconds(text, decimal_comma=True)) is not None:
+            return value
+    raise ValueError(f"{text!r} is not a number of seconds")
+
+
 def check_span(start: float, end: float | None) -> None:
     if end is not None and not 0 <= start < end < MAX_SECONDS:
         raise ValueError(f"the end ({end:g}) is not a time after the start ({start:g})")
@@ -51,7 +60,8 @@ def _spelt_seconds(text: str, decimal_comma: bool) -> float:
     if text in _NO_VALUE:
         return float("nan")
     if clock := _CLOCK.fullmatch(text):
-        return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
+        hours, minutes, rest = (float(part.replace(",", ".")) for part in clock.groups("0"))
+        return hours * 3600 + minutes * 60 + rest
     if not decimal_comma and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise ValueError("could hold a decimal comma or a thousands mark: use a decimal point")
     # Thousands marks go; what remains has at most a decimal mark.

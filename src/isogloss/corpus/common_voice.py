@@ -9,9 +9,10 @@ from isogloss.core.errors import CorpusError
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
 from isogloss.corpus.splits import choose_split
-from isogloss.corpus.table import read_table
+from isogloss.corpus.table import COLUMN_OPTIONS, read_table
 from isogloss.corpus.text import read_text
 
+OPTIONS = (*COLUMN_OPTIONS, "split")
 _SPLITS = ("train.tsv", "dev.tsv", "test.tsv")
 # A comma separates accents, except inside the brackets of one.
 _BETWEEN_ACCENTS = re.compile(r"\||,(?![^()]{0,200}\))")
@@ -60,6 +61,8 @@ def _read_one(path: Path, options: CorpusOptions) -> list[Utterance]:
         rows = [
             row if split == options.split else [] for row, split in zip(rows, splits, strict=True)
         ]
+    elif options.split:
+        choose_split(path.parent, [path], options.split)  # raises unless it is that split's file
     filled = (
         name for name in ("accents", "accent", "variant") if name in header and any(column(name))
     )

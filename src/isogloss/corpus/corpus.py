@@ -57,6 +57,8 @@ class Corpus:
         """The same, with `channel` chosen wherever the corpus does not name one."""
         if channel is None:
             return self
+        if not any(u.path for u in self):
+            raise OptionError("A channel was chosen, but the corpus has no audio.")
         return Corpus(u._replace(channel=channel) if u.channel is None else u for u in self)
 
     def split(self, test: float = 0.2, seed: int = 0) -> tuple["Corpus", "Corpus"]:

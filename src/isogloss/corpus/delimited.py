@@ -10,9 +10,10 @@ from isogloss.core.errors import CorpusError
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
 from isogloss.corpus.columns import HEADER_WITHIN, header_score
-from isogloss.corpus.table import read_table
-from isogloss.corpus.text import read_text
+from isogloss.corpus.table import COLUMN_OPTIONS, read_table
+from isogloss.corpus.text import MAX_MANIFEST_BYTES, read_text
 
+OPTIONS = COLUMN_OPTIONS
 _DELIMITERS = ",\t;|"
 
 
@@ -28,14 +29,13 @@ def read(path: Path, options: CorpusOptions) -> list[Utterance]:
 def read_rows(path: Path, options: CorpusOptions) -> tuple[list[list[str]], bool]:
     """The cells, and whether a comma in one may be a decimal mark."""
     text = read_text(path, options.encoding)
+    csv.field_size_limit(MAX_MANIFEST_BYTES)  # a cell may hold the tokens of a whole interview
     delimiter = max(_DELIMITERS, key=lambda mark: _best_header(text[:100_000], mark, options))
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         rows = list(reader)
     except csv.Error as error:
-        raise CorpusError(
-            f"{path}, line {reader.line_num}: {error}. Look for an unclosed quote above it."
-        ) from error
+        raise CorpusError(f"{path}, line {reader.line_num}: {error}.") from error
     if reader.line_num != len(rows):
         _refuse_swallowed_rows(path, rows, delimiter)
     return rows, delimiter != ","

@@ -12,9 +12,11 @@ from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
 from isogloss.corpus.columns import HEADER_WITHIN, names_audio
 from isogloss.corpus.records import as_text
-from isogloss.corpus.table import read_table
+from isogloss.corpus.table import COLUMN_OPTIONS, read_table
 from isogloss.corpus.text import check_size
+from isogloss.runtime.outputs import note_inputs
 
+OPTIONS = (*COLUMN_OPTIONS, "sheet")
 _READABLE, _OTHERS = (".xlsx", ".xlsm"), (".xls", ".xlsb", ".ods", ".numbers")
 
 
@@ -25,6 +27,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path, options: CorpusOptions) -> list[Utterance]:
     if path.suffix.lower() in _OTHERS:
         raise CorpusError(f"{path} cannot be read in that format. Save it as .xlsx or .csv.")
+    note_inputs([path])
     sheets = _sheets(path)
     if options.sheet is not None and options.sheet not in sheets:
         raise CorpusError(f"{path}: {unknown('sheet', options.sheet, sheets)}")

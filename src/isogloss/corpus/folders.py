@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,9 +13,11 @@ from isogloss.core.stream import STREAM_NAME
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import delimited, excel, json_lines
 from isogloss.corpus.ids import file_ids
+from isogloss.runtime.outputs import tracking_files
 
 log = logging.getLogger("isogloss")
 
+OPTIONS = ()
 # Audio goes by any name or none, so it is the usual companions of audio that are listed.
 _COMPANIONS = frozenset(
     ".bak .cha .csv .ctm .db .doc .docx .eaf .gif .gz .htm .html .ini .isogloss .jpeg .jpg .json "
@@ -30,7 +32,9 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: CorpusOptions) -> list[Utterance]:
-    found = list(audio_files(path))
+    found, repeated = audio_files(path)
+    if repeated:
+        log.warning(f"These links lead to folders that are read already:{listing(repeated, 5)}")
     utterances = []
     for file, name in zip(found, file_ids([str(f.relative_to(path)) for f in found]), strict=True):
         dialect, speaker = (*file.relative_to(path).parts[:-1], None, None)[:2]
@@ -54,24 +58,43 @@ def _contradicting_manifests(
         for layout in (
             layout for layout in (delimited, excel, json_lines) if layout.recognises(path)
         ):
-            with suppress(CorpusError):  # a table of something else
+            # It may be a table of something else, and a look at it does not make it an input.
+            with suppress(CorpusError), tracking_files():
                 labels = {label_key(u.dialect) for u in layout.read(path, options) if u.dialect}
                 found += [str(path)] if labels and labels.isdisjoint(names) else []
     return found
 
 
-def audio_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """In name order. Links are followed, except in a circle."""
-    real = folder.resolve()
-    if real in above:
-        return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith(".") or entry.name.lower() in _CLUTTER:
+def audio_files(root: Path) -> tuple[list[Path], list[str]]:
+    """The files in name order, and the links that were not followed.
+
+    Each folder is read once, under its own name if it has one here, and else under its first link.
+    """
+    files, repeated, waiting = [], [], deque([root])
+    seen = {_identity(above) for above in root.resolve().parents}
+    while waiting:
+        folder = waiting.popleft()
+        if (identity := _identity(folder)) in seen:
+            repeated.append(str(folder))
             continue
-        path = folder / entry.name
-        if entry.is_dir():
-            yield from audio_files(path, above | {real})
-        elif path.suffix.lower() not in _COMPANIONS and not STREAM_NAME.fullmatch(
-            path.suffix[1:].lower()
-        ):
-            yield path
+        seen.add(identity)
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if entry.name.startswith(".") or entry.name.lower() in _CLUTTER:
+                continue
+            path = folder / entry.name
+            if entry.is_dir(follow_symlinks=False):
+                waiting.appendleft(path)
+            elif entry.is_symlink() and os.path.isdir(path):
+                waiting.append(path)
+            elif not _is_companion(path.suffix.lower()):
+                files.append(path)
+    return sorted(files, key=lambda path: path.parts), repeated
+
+
+def _is_companion(suffix: str) -> bool:
+    return suffix in _COMPANIONS or bool(STREAM_NAME.fullmatch(suffix[1:]))
+
+
+def _identity(folder: Path) -> tuple[int, int]:
+    status = folder.stat()
+    return status.st_dev, status.st_ino

@@ -2,7 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from isogloss.core.errors import CorpusError
 
 
 def file_ids(paths: Sequence[str]) -> list[str]:
@@ -16,6 +19,18 @@ def file_ids(paths: Sequence[str]) -> list[str]:
     if len(ids) == len(paths):
         return ids
     return list(map(dict(zip(distinct, ids, strict=True)).__getitem__, paths))
+
+
+def check_unambiguous(source: Path, matches: Iterable[tuple[str | None, str]]) -> None:
+    """Refuse a name in `source` that was matched to several files. `matches` are (name, file)."""
+    files: dict[str, str] = {}
+    for name, file in matches:
+        first = files.setdefault(name, file) if name else file
+        if first != file and os.path.realpath(first) != os.path.realpath(file):
+            raise CorpusError(
+                f"{source}: {name!r} could be {first} or {file}. Call each by an id of its own, "
+                "or run them one at a time."
+            )
 
 
 def span_id(name: str, start: float, end: float | None, channel: int | None) -> str:

@@ -5,7 +5,9 @@ from pathlib import Path
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
 from isogloss.corpus.records import as_rows, is_json, read_records
-from isogloss.corpus.table import read_table
+from isogloss.corpus.table import COLUMN_OPTIONS, read_table
+
+OPTIONS = COLUMN_OPTIONS
 
 
 def recognises(path: Path) -> bool:

@@ -15,6 +15,7 @@ from isogloss.corpus.text import read_text
 
 T = TypeVar("T")
 
+OPTIONS = ("dialect_column",)
 _LABEL_FILES = [f"{by}2{what}" for what in ("dialect", "accent", "lang") for by in ("utt", "spk")]
 Segment = tuple[str, float, float | None, int | None]  # recording, start, end, channel
 
@@ -82,10 +83,10 @@ def _segment(value: str) -> Segment:
     if len(rest) not in (2, 3):
         raise ValueError("expected: utterance recording start end [channel]")
     try:
-        start = cells.seconds(rest[0]) or 0.0
-        end = None if re.fullmatch(r"-1(\.0*)?", rest[1]) else cells.seconds(rest[1])
         channel = cells.channel(rest[2]) if rest[2:] else None
     except ValueError as error:
-        raise ValueError(f"a value in {' '.join(rest)!r} {error}") from None
+        raise ValueError(f"{rest[2]!r} {error}") from None
+    start = cells.required_seconds(rest[0])
+    end = None if re.fullmatch(r"-1(\.0*)?", rest[1]) else cells.required_seconds(rest[1])
     cells.check_span(start, end)
     return recording, start, end, channel

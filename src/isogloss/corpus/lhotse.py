@@ -1,5 +1,6 @@
 """Lhotse manifests: cuts, or supervisions with their recordings."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from isogloss.corpus import cells
 from isogloss.corpus.commands import file_of_command
 from isogloss.corpus.paths import recipe_folder, resolve_paths
 from isogloss.corpus.records import Record, as_text, mentions, read_records
-from isogloss.corpus.splits import choose_split
+from isogloss.corpus.splits import files_of_split
 
+OPTIONS = ("dialect_column", "speaker_column", "split")
 _LABEL_KEYS = ("dialect", "accent", "accents", "variant", "language")
 
 
@@ -28,7 +30,7 @@ def _manifests(folder: Path) -> list[Path]:
 
 
 def read(path: Path, options: CorpusOptions) -> list[Utterance]:
-    manifests = choose_split(path, _manifests(path), options.split) if path.is_dir() else [path]
+    manifests = files_of_split(path, _manifests, options.split)
     return [utterance for manifest in manifests for utterance in _read_one(manifest, options)]
 
 
@@ -50,7 +52,7 @@ def _read_one(path: Path, options: CorpusOptions) -> list[Utterance]:
     for number, record in enumerate(records, 1):
         try:
             found += list(_spans(record, recordings)) if record else []
-        except (KeyError, TypeError, AttributeError) as error:
+        except (LookupError, TypeError, AttributeError, OverflowError) as error:
             raise CorpusError(f"{path}, row {number}: incomplete ({error!r}).") from None
         except ValueError as error:
             raise CorpusError(f"{path}, row {number}: {error}.") from None
@@ -97,9 +99,11 @@ def _spans(record: Record, recordings: dict[str, Record]) -> Iterator[tuple[Utte
             f"the recording is altered by {', '.join(sorted(changes))}: use the original"
         )
     for supervision in supervisions or [{"id": record["id"], "start": 0, "duration": limit}]:
-        first = float(supervision["start"])
+        first, duration = float(supervision["start"]), float(supervision["duration"])
+        if math.isnan(origin + limit + first + duration):
+            raise ValueError("a start or a duration is NaN")
         start = round(origin + max(0.0, first), 6)
-        end = round(origin + min(limit, first + float(supervision["duration"])), 6)
+        end = round(origin + min(limit, first + duration), 6)
         cells.check_span(start, end)
         file, channel = _source(recording, supervision.get("channel", side))
         utterance = Utterance(

@@ -5,11 +5,13 @@ from pathlib import Path
 from isogloss.core.errors import CorpusError
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
+from isogloss.corpus.cells import required_seconds
 from isogloss.corpus.columns import role_of
 from isogloss.corpus.paths import recipe_folder
 from isogloss.corpus.records import as_rows, as_text, mentions, read_records
-from isogloss.corpus.table import read_table
+from isogloss.corpus.table import COLUMN_OPTIONS, read_table
 
+OPTIONS = COLUMN_OPTIONS
 _PATH_KEYS = ("audio_filepath", "audio_filename")
 
 
@@ -24,10 +26,9 @@ def read(path: Path, options: CorpusOptions) -> list[Utterance]:
         if record:
             try:
                 start, duration = (
-                    float(record.get("offset") or 0),
-                    float(record.get("duration") or 0),
+                    required_seconds(str(record.get(key) or 0)) for key in ("offset", "duration")
                 )
-            except (TypeError, ValueError):
+            except ValueError:
                 raise CorpusError(
                     f"{path}, row {number}: offset and duration must be seconds."
                 ) from None

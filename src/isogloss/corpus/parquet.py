@@ -12,9 +12,12 @@ from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
 from isogloss.corpus.class_labels import card_names, name_classes
 from isogloss.corpus.columns import role_of
-from isogloss.corpus.records import as_text
-from isogloss.corpus.splits import choose_split
-from isogloss.corpus.table import read_table
+from isogloss.corpus.records import as_cell
+from isogloss.corpus.splits import files_of_split
+from isogloss.corpus.table import COLUMN_OPTIONS, read_table
+from isogloss.runtime.outputs import note_inputs
+
+OPTIONS = (*COLUMN_OPTIONS, "split")
 
 
 def recognises(path: Path) -> bool:
@@ -28,7 +31,7 @@ def _shards(folder: Path) -> list[Path]:
 
 
 def read(path: Path, options: CorpusOptions) -> list[Utterance]:
-    files = choose_split(path, _shards(path), options.split) if path.is_dir() else [path]
+    files = files_of_split(path, _shards, options.split)
     return [
         u for file in files for u in read_table(file, read_rows(file), options, has_header=False)
     ]
@@ -40,6 +43,7 @@ def read_rows(path: Path) -> list[list[str]]:
     import pyarrow
     from pyarrow import parquet
 
+    note_inputs([path])
     try:
         with path.open("rb") as file:
             reader = parquet.ParquetFile(file)
@@ -58,7 +62,7 @@ def read_rows(path: Path) -> list[list[str]]:
         raise CorpusError(f"{path} is not a readable Parquet file: {error}") from error
     rows = [
         list(columns),
-        *([as_text(x) for x in row] for row in zip(*columns.values(), strict=True)),
+        *(list(map(as_cell, columns, row)) for row in zip(*columns.values(), strict=True)),
     ]
     return name_classes(rows, card_names(path.parent) | _schema_names(schema))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from isogloss.core.errors import CorpusError
+from isogloss.corpus.columns import role_of
 from isogloss.corpus.text import read_text
 
 Record = Mapping[str, Any]
@@ -61,7 +62,13 @@ def as_text(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def as_cell(heading: str, value: Any) -> str:
+    """As `as_text`, but a time that is NaN stays so: an empty cell would mean the whole file."""
+    lost_time = value != value and role_of(heading) in ("start", "end")
+    return "NaN" if lost_time else as_text(value)
+
+
 def as_rows(records: Sequence[Record]) -> list[list[str]]:
     """A header of every key, then a row for each record."""
     header = list(dict.fromkeys(key for record in records for key in record))
-    return [header, *([as_text(record.get(key)) for key in header] for record in records)]
+    return [header, *([as_cell(key, record.get(key)) for key in header] for record in records)]

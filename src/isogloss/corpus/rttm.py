@@ -5,8 +5,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from isogloss.core.errors import CorpusError
+from isogloss.corpus.cells import required_seconds
 from isogloss.corpus.text import read_text
-from isogloss.corpus.transcripts import parse_seconds
 
 Spans = list[tuple[float, float]]
 
@@ -23,7 +23,7 @@ def read_rttm(path: Path) -> dict[str, dict[str, Spans]]:
             try:
                 if not 8 <= len(fields) <= 10:
                     raise ValueError("expected: SPEAKER file channel start duration <NA> <NA> name")
-                start, duration = map(parse_seconds, fields[3:5])
+                start, duration = map(required_seconds, fields[3:5])
             except ValueError as error:
                 raise CorpusError(f"{path}, line {number}: {error}.") from None
             turns[fields[1]].append((start, start + duration, fields[7]))

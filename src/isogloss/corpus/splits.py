@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from isogloss.core.errors import CorpusError
@@ -12,6 +12,15 @@ log = logging.getLogger("isogloss")
 SPLIT_NAMES = frozenset(
     "train training dev val valid validation eval evaluation test testing".split()
 )
+
+
+def files_of_split(
+    path: Path, files_in: Callable[[Path], list[Path]], split: str | None
+) -> list[Path]:
+    """A folder's files of that split, or a single file once its name shows that it is of it."""
+    if path.is_dir():
+        return choose_split(path, files_in(path), split)
+    return choose_split(path.parent.parent, [path], split)
 
 
 def choose_split(folder: Path, parts: Sequence[Path], split: str | None) -> list[Path]:

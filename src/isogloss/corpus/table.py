@@ -20,6 +20,8 @@ from isogloss.corpus.paths import resolve_paths
 
 T = TypeVar("T")
 
+COLUMN_OPTIONS = ("path_column", "dialect_column", "speaker_column", "token_column")
+
 
 def read_table(
     source: Path,
@@ -41,8 +43,9 @@ def read_table(
     if has_audio and "" in names:
         raise table.error(names.index(""), "no audio file is named")
     decimal_comma = decimal_comma and table.check_decimal_marks()
-    starts = [start or 0.0 for start in table.times("start", decimal_comma)]
-    ends = table.times("end", decimal_comma)
+    given_starts, ends = (table.times(role, decimal_comma) for role in ("start", "end"))
+    table.refuse_half_spans(given_starts, ends)
+    starts = [start or 0.0 for start in given_starts]
     for i, (start, end) in enumerate(zip(starts, ends, strict=True)):
         if end is not None and end <= start:
             raise table.error(i, f"the end ({end:g}) is not after the start ({start:g})")
@@ -129,6 +132,26 @@ class _Table:
             if all(0 <= value < cells.MAX_SECONDS for value in plain):
                 return plain
         return self.parsed(role, partial(cells.seconds, decimal_comma=decimal_comma))
+
+    def refuse_half_spans(
+        self, starts: Sequence[float | None], ends: Sequence[float | None]
+    ) -> None:
+        """An empty cell is the file's own start or end, but NaN or n/a is a time that was lost.
+
+        A row that lacks both is a whole recording, as R writes one.
+        """
+        for role, times, other in (("start", starts, "end"), ("end", ends, "start")):
+            if role in self.columns and None in times:
+                texts, others = self.text(role), self.text(other)
+                for i, text in enumerate(texts):
+                    both = others[i] and starts[i] is ends[i] is None
+                    from_zero = role == "end" and not starts[i]
+                    if text and times[i] is None and not both and not from_zero:
+                        raise self.error(
+                            i,
+                            f"the {role} is {text!r}. Give a time, or leave the cell empty for "
+                            f"the {role} of the file",
+                        )
 
     def check_decimal_marks(self) -> bool:
         """Whether times use decimal commas. If they do, 1.234 might mean more than a thousand."""

@@ -8,9 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from isogloss.core.errors import CorpusError, listing, unknown
+from isogloss.core.errors import CorpusError, OptionError, listing, unknown
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
+from isogloss.corpus.cells import MAX_SECONDS
 from isogloss.corpus.columns import role_of
 from isogloss.corpus.ids import span_id
 from isogloss.corpus.text import read_text
@@ -61,6 +62,8 @@ def cut_by_tier(utterances: list[Utterance], options: CorpusOptions) -> list[Utt
     beside = cache(_textgrids_in)
     whole = {u.path: Path(u.path) for u in utterances if not u.start and u.end is None}
     grids = {name: beside(path.parent).get(path.stem) for name, path in whole.items()}
+    if options.tier and utterances and not any(whole):
+        raise OptionError("--tier cuts whole recordings, and this corpus has none.")
     if lacking := [name for name, grid in grids.items() if grid is None]:
         if options.tier:
             raise CorpusError(f"These recordings have no TextGrid beside them:{listing(lacking)}")
@@ -97,7 +100,7 @@ def _stretches(utterance: Utterance, path: Path, options: CorpusOptions) -> Iter
     holds_dialects = role_of(name) == "dialect" and not utterance.dialect
     joined: list[Interval] = []
     for start, end, text in intervals:
-        if text.strip().casefold() not in _PAUSES and end > max(start, 0):
+        if text.strip().casefold() not in _PAUSES and max(start, 0) < end < MAX_SECONDS:
             label = text.strip() if holds_dialects else ""
             if joined and start - joined[-1].end <= _JOINED_GAP and joined[-1].text == label:
                 start = joined.pop().start

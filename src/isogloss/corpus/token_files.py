@@ -10,11 +10,12 @@ from isogloss.core.stream import Stream
 from isogloss.core.utterance import Utterance
 from isogloss.corpus.folders import audio_files
 from isogloss.corpus.kaldi import read_map
-from isogloss.corpus.splits import SPLIT_NAMES, choose_split
+from isogloss.corpus.splits import SPLIT_NAMES, choose_split, files_of_split
 from isogloss.corpus.transcripts import read_transcripts, split_name
 
 log = logging.getLogger("isogloss")
 
+OPTIONS = ("split",)
 _SPEAKERS = "utt2spk"
 
 
@@ -22,7 +23,7 @@ def recognises(path: Path) -> bool:
     if not path.is_dir():
         return split_name(path)[1] is not None and path.stem.lower() not in ("words", "phones")
     # Beside audio, such files are annotations.
-    return any(map(_files, _folders(path))) and all(not file.suffix for file in audio_files(path))
+    return any(map(_files, _folders(path))) and not any(f.suffix for f in audio_files(path)[0])
 
 
 def _files(folder: Path) -> list[Path]:
@@ -37,6 +38,7 @@ def _folders(path: Path) -> list[Path]:
 
 def read(path: Path, options: CorpusOptions) -> list[Utterance]:
     if not path.is_dir():  # with its other streams
+        files_of_split(path, _files, options.split)  # raises if it is of another split
         own = [file for file in _files(path.parent) if split_name(file)[0] == split_name(path)[0]]
         others = [file for file in own if split_name(file)[1] != split_name(path)[1]]
         return _read_files([path, *others], options)

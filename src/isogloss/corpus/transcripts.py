@@ -4,8 +4,7 @@ import logging
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Container, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from isogloss.core.options import CorpusOptions
 from isogloss.core.stream import STREAM_NAME, Stream
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import cells
+from isogloss.corpus.ids import check_unambiguous
 from isogloss.corpus.text import read_text
 
 log = logging.getLogger("isogloss")
@@ -102,7 +102,7 @@ def _ctm(lines: Iterator[list[str]], name: str) -> Iterator[Transcript]:
         if fields[4] in ("<ALT_BEGIN>", "<ALT>", "<ALT_END>"):
             alternative = fields[4] == "<ALT>"
         elif not alternative:
-            start, duration = (parse_seconds(text) for text in fields[2:4])
+            start, duration = map(cells.required_seconds, fields[2:4])
             own = found[fields[0]].setdefault(fields[1], [])
             own.append((start, round(start + duration, 6), fields[4]))
     for file, sides in found.items():
@@ -110,13 +110,6 @@ def _ctm(lines: Iterator[list[str]], name: str) -> Iterator[Transcript]:
             tokens = sorted(sides[side], key=lambda token: token[0])
             stream = Stream(name, " ".join(x[2] for x in tokens), tuple(x[:2] for x in tokens))
             yield Transcript(file, stream, place if len(sides) > 1 else None)
-
-
-def parse_seconds(text: str) -> float:
-    with suppress(ValueError):
-        if (value := cells.seconds(text, decimal_comma=True)) is not None:
-            return value
-    raise ValueError(f"{text!r} is not a number of seconds")
 
 
 def attach(utterances: list[Utterance], options: CorpusOptions) -> list[Utterance]:
@@ -129,6 +122,7 @@ def attach(utterances: list[Utterance], options: CorpusOptions) -> list[Utteranc
         for item in read_transcripts(path, name, options.encoding):
             if sides[item.id].setdefault(item.channel, item.stream) != item.stream:
                 raise CorpusError(f"{path}: {item.id} stands twice, with different tokens.")
+        check_unambiguous(path, ((_name_in(sides, u), u.path) for u in utterances))
         streams = [_own_stream(u, sides) for u in utterances]
         if absent := [u.id for u, stream in zip(utterances, streams, strict=True) if not stream]:
             if len(absent) == len(utterances):
@@ -144,10 +138,14 @@ def attach(utterances: list[Utterance], options: CorpusOptions) -> list[Utteranc
     return utterances
 
 
+def _name_in(names: Container[str], utterance: Utterance) -> str | None:
+    return next((x for x in (utterance.id, Path(utterance.path).stem) if x in names), None)
+
+
 def _own_stream(utterance: Utterance, found: dict[str, dict[int | None, Stream]]) -> Stream | None:
     """By the utterance's id, or else its span of what stands under its file's name."""
     recording = Path(utterance.path).stem
-    own = found.get(utterance.id) or found.get(recording) or {}
+    own = found.get(_name_in(found, utterance) or "", {})
     stream = own.get(None) or own.get(utterance.channel)
     if own and not stream:
         raise CorpusError(f"{utterance.id} has tokens on several channels. Give it a channel.")

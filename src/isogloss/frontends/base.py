@@ -9,16 +9,15 @@ import numpy as np
 
 from isogloss.audio.windows import Window
 from isogloss.core.arrays import Array, Arrays
-from isogloss.core.errors import ModelError
+from isogloss.core.errors import WeightsError
 from isogloss.core.options import Options
 
 PER_FRAME = ("frames", "lower", "tokens", "hops", "ngrams", "counts")
 
 
-def mismatch(source: str) -> ModelError:
-    return ModelError(
-        f"The weights of {source} are not the ones expected: their checksum differs. "
-        "Restore the original weights, or train again with these."
+def mismatch(source: str) -> WeightsError:
+    return WeightsError(
+        f"The weights of {source} are not the ones expected: their checksum differs."
     )
 
 
@@ -34,9 +33,12 @@ class FrontEnd(ABC):
     # If threads would mostly wait for the interpreter: the files that repay starting a process.
     files_per_process: ClassVar[float] = math.inf
 
-    def __init__(self, options: Options, weights: str | None = None) -> None:
+    def __init__(
+        self, options: Options, weights: str | None = None, commit: str | None = None
+    ) -> None:
         self.options = options
         self.weights = weights  # the checksum of its pretrained weights, once they are known
+        self.commit = commit  # the revision that has them, if they are from the hub
         self.batch = 1  # steps that it would like at a time
 
     def prepare(self, device: str) -> None:  # noqa: B027  (most front ends need nothing)

@@ -11,13 +11,19 @@ from isogloss.core.arrays import Array
 from isogloss.core.errors import ModelError
 from isogloss.core.extras import require_extra
 from isogloss.core.options import Options, option
-from isogloss.frontends.encoder.checkpoint import Checkpoint, anchored, find_checkpoint, reading
+from isogloss.frontends.encoder.checkpoint import (
+    Checkpoint,
+    anchored,
+    find_checkpoint,
+    is_ctc,
+    reading,
+)
 from isogloss.frontends.recogniser import Recogniser, runs
 
 
 @dataclass(frozen=True)
 class CtcOptions(Options):
-    tokens: str = option("", "A name on the Hugging Face hub, or a folder.")
+    tokens: str = option("", "OWNER/NAME[@REVISION] on the Hugging Face hub, or a folder.")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tokens", anchored(self.tokens))
@@ -32,13 +38,14 @@ class Ctc(Recogniser):
 
     def prepare(self, device: str) -> None:
         require_extra("torch", f"The CTC model {self.options.tokens}", "torch", "transformers")
-        self._checkpoint, self._device = find_checkpoint(self.options.tokens), device
-        self.adopt(self._checkpoint.checksum, self.options.tokens)
+        self._checkpoint = find_checkpoint(self.options.tokens, self.weights, self.commit)
+        self.weights, self.commit = self._checkpoint.checksum, self._checkpoint.commit
+        self._device = device
         _load(self._checkpoint, device)
 
     @property
     def identity(self) -> tuple[object, ...]:
-        return (self.name, self.weights, self._device.partition(":")[0])
+        return (self.name, self.weights, self._checkpoint.settings, self._device.partition(":")[0])
 
     @property
     def units(self) -> Sequence[str]:
@@ -57,10 +64,10 @@ class Ctc(Recogniser):
 def _load(checkpoint: Checkpoint, device: str) -> tuple[Any, list[str]]:
     from isogloss.frontends.encoder.torch_model import Pretrained
 
-    if not any(name.endswith("ForCTC") for name in checkpoint.config.get("architectures") or []):
+    if not is_ctc(checkpoint.config):
         raise ModelError(f"{checkpoint.source} is not a CTC model, so it gives no tokens.")
     with reading(checkpoint.source):
-        vocabulary = json.loads((checkpoint.folder("vocab.json") / "vocab.json").read_bytes())
+        vocabulary = json.loads((checkpoint.folder() / "vocab.json").read_bytes())
         names = {number: "_".join(name.split()) or "|" for name, number in vocabulary.items()}
         units = [names.get(i, f"<{i}>") for i in range(checkpoint.config["vocab_size"])]
     return Pretrained(checkpoint, "AutoModelForCTC", device), units

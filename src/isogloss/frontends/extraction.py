@@ -25,10 +25,11 @@ from isogloss.core.utterance import Utterance
 from isogloss.corpus.corpus import original_id
 from isogloss.frontends.base import FrontEnd
 from isogloss.frontends.batches import Heard, batch_size, batches, distinct, hear
+from isogloss.frontends.fingerprint import Fingerprinter
 from isogloss.frontends.given import Given, Needs
 from isogloss.frontends.mfcc import Mfcc
-from isogloss.runtime.cache import Cache, MissingEntry, make_key
-from isogloss.runtime.files import digest
+from isogloss.runtime.cache import Cache, MissingEntry
+from isogloss.runtime.files import digest, make_key
 from isogloss.runtime.workers import Workers
 
 T = TypeVar("T")
@@ -191,7 +192,9 @@ def _extract_audio(
 ) -> list[Extracted | AudioError]:
     order = sorted(range(len(clips)), key=lambda i: (clips[i].utterance.path, clips[i].content))
     # Handing a shard to another process costs about as much as the cepstra of a short clip.
-    cheap = workers.remote and all(isinstance(front_end, Mfcc) for front_end in front_ends)
+    cheap = workers.remote and all(
+        isinstance(front_end, Mfcc | Fingerprinter) for front_end in front_ends
+    )
     size = max(_FILES_PER_SHARD * (8 if cheap else 1), batch_size(front_ends) // 2)
     shards = shards_by_file(
         [clips[i] for i in order], [clips[i].utterance.path for i in order], size

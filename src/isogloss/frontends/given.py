@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from isogloss.audio.windows import Window
 from isogloss.core.arrays import Arrays
-from isogloss.core.errors import CorpusError
+from isogloss.core.errors import CorpusError, OptionError
 from isogloss.core.options import Options, option
 from isogloss.core.result import MIN_SPEECH_SECONDS
 from isogloss.core.utterance import Utterance
@@ -85,6 +85,11 @@ class Needs:
                 + " Streams come from token files, a manifest's columns (--token-column) or "
                 "--transcripts." * bool(self.streams)
             )
+
+    def refuse_audio_options(self, **options: object) -> None:
+        """Raises if one of these is set, and there will be no audio for it to apply to."""
+        if not self.audio and (name := next((k for k, v in options.items() if v), None)):
+            raise OptionError(f"This model reads only tokens, and `{name}` is for audio.")
 
     def seconds(self, utterance: Utterance) -> float:
         """Stands in for the seconds of speech, where there is no audio to measure."""

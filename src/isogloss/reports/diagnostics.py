@@ -1,6 +1,7 @@
 """Plots of one system's scores."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -32,21 +33,14 @@ def draw_det(trials: Trials, labels: Sequence[str], axes: Axes) -> None:
 
 
 def draw_calibration(trials: Trials, axes: Axes) -> None:
-    """In bins of equally many recordings, with Wilson's 95% intervals."""
+    """In bins of equally many recordings, with 95% intervals over speakers."""
     confidence = softmax(trials.likelihoods, axis=1).max(axis=1)
-    right = trials.likelihoods.argmax(axis=1) == trials.truth
-    bins = np.array_split(np.argsort(confidence), np.clip(len(right) // 25, 1, 12))
-    x, y = (
-        np.array([np.average(v[b], weights=trials.weights[b]) for b in bins])
-        for v in (confidence, right)
-    )
-    pull = 1.96**2 / np.array(list(map(len, bins)))
-    centre, half = (
-        (y + pull / 2) / (1 + pull),
-        np.sqrt(pull * y * (1 - y) + pull**2 / 4) / (1 + pull),
-    )
+    bins = np.array_split(np.argsort(confidence), np.clip(len(confidence) // 25, 1, 12))
+    x = np.array([np.average(confidence[b], weights=trials.weights[b]) for b in bins])
+    estimates = [astuple(trials.select(b).estimate(metrics.accuracy)) for b in bins]
+    y, low, high = np.array(estimates, float).T
     axes.plot([0, 100], [0, 100], color="grey", linewidth=0.8)
-    axes.vlines(100 * x, 100 * (centre - half), 100 * (centre + half), color="C0", alpha=0.4)
+    axes.vlines(100 * x, 100 * low, 100 * high, color="C0", alpha=0.4)
     axes.plot(100 * x, 100 * y, "o-", markersize=4)
     axes.set(
         xlim=(0, 102),

@@ -14,10 +14,11 @@ from matplotlib.font_manager import fontManager
 
 from isogloss.core.errors import OptionError
 from isogloss.core.text import printable
-from isogloss.runtime.files import atomic_write, check_writable
+from isogloss.runtime.outputs import Kind, Output
 
 Plot = Callable[[Axes], None]
 
+_PLOT = Kind("a plot")
 _FORMATS = (".png", ".svg", ".pdf")
 # For the scripts that Matplotlib's own font lacks: those of these that the machine has.
 _OTHER_FONTS = (
@@ -52,16 +53,14 @@ def render(plot: Plot, form: str, size: tuple[float, float] = (6.4, 4.4)) -> byt
     return data.getvalue()
 
 
-def check_plot_path(path: Path) -> None:
+def plot_output(path: Path, overwrite: bool) -> Output:
     if path.suffix.lower() not in _FORMATS:
         raise OptionError(f"A plot's name must end in {', '.join(_FORMATS)}: {path}")
-    check_writable(path)
+    return Output.file(_PLOT, path, overwrite)
 
 
 def save(plot: Plot, path: Path, size: tuple[float, float] = (6.4, 4.4)) -> None:
-    check_plot_path(path)
-    with atomic_write(path) as file:
-        file.write(render(plot, path.suffix[1:].lower(), size))
+    path.write_bytes(render(plot, path.suffix[1:].lower(), size))
 
 
 def colour(index: int) -> Any:

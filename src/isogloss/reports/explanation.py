@@ -1,6 +1,5 @@
 """What `explain` found, as pages, CSV files and a summary."""
 
-import os
 import re
 from functools import partial
 from pathlib import Path
@@ -10,13 +9,18 @@ from matplotlib.axes import Axes
 
 from isogloss.reports.drawing import colour, legend, render
 from isogloss.reports.export import write_csv
-from isogloss.reports.pages import data_url, make_folder, write_page
+from isogloss.reports.pages import data_url, write_page
 from isogloss.reports.tables import Table, Value
 from isogloss.reports.text import table
+from isogloss.runtime.outputs import Kind, Output, StrPath
 from isogloss.workflows.account import RIVALS, STRONGEST, Account
 from isogloss.workflows.explain import Explanation
 
-_OUR_PAGES = re.compile(r"dialect-\d+-[a-z0-9-]*\.html")
+EXPLANATION = Kind(
+    "an explanation",
+    members=r"(index|recording|dialect-\d+-[a-z0-9-]*)\.html"
+    r"|(ngrams|mixtures|examples|stretches)\.csv",
+)
 _MOST_CURVES = 8
 
 
@@ -30,18 +34,22 @@ def _short(value: float) -> str:
     )
 
 
-def write_explanation(explanation: Explanation, folder: str | os.PathLike[str]) -> Path:
-    """Returns the first page."""
-    make_folder(folder := Path(folder))
+def write_explanation(
+    explanation: Explanation, folder: StrPath, *, overwrite: bool = False
+) -> Path:
+    """Write pages and tables in place of any earlier explanation, and return the first page."""
+    output = Output.files(EXPLANATION, folder, overwrite=overwrite)
+    with output.writing() as staging:
+        _write_explanation(explanation, staging)
+    return output.folder / "index.html"
+
+
+def _write_explanation(explanation: Explanation, folder: Path) -> None:
     labels, sections = list(explanation.speakers), explanation.sections
     pages = {
         label: f"dialect-{i}-{re.sub('[^a-z0-9]+', '-', label.lower()).strip('-')[:40]}.html"
         for i, label in enumerate(labels, 1)
     }
-    # An earlier run's page may hold the voices of another corpus.
-    for old in folder.iterdir():
-        if _OUR_PAGES.fullmatch(old.name):
-            old.unlink()
     common = {"pages": pages, "sections": sections, "speakers": explanation.speakers}
     for label, file in pages.items():
         examples = (x for s in sections for found in s.findings[label] for x in found.examples)
@@ -90,7 +98,7 @@ def write_explanation(explanation: Explanation, folder: str | os.PathLike[str]) 
         for e in x.examples
     )
     write_csv(folder / "examples.csv", [header, *rows])
-    return write_page(
+    write_page(
         folder / "index.html", "overview.html", title="What separates the dialects", **common
     )
 
@@ -129,8 +137,15 @@ def account_summary(account: Account) -> str:
     return table([totals.header, *totals.rows])
 
 
-def write_account(account: Account, folder: str | os.PathLike[str]) -> Path:
-    make_folder(folder := Path(folder))
+def write_account(account: Account, folder: StrPath, *, overwrite: bool = False) -> Path:
+    """Write one recording's page, and return it. It takes the place of any earlier explanation."""
+    output = Output.files(EXPLANATION, folder, overwrite=overwrite)
+    with output.writing() as staging:
+        _write_account(account, staging)
+    return output.folder / "recording.html"
+
+
+def _write_account(account: Account, folder: Path) -> None:
     labels, stretches = list(account.result.probabilities or {}), account.stretches
     rows = [
         [
@@ -146,7 +161,7 @@ def write_account(account: Account, folder: str | os.PathLike[str]) -> Path:
         folder / "stretches.csv",
         [header, *rows, [None, None, "(constant)", *map(account.constant.get, labels)]],
     )
-    return write_page(
+    write_page(
         folder / "recording.html",
         "recording.html",
         title=f"What spoke for which dialect in {account.result.id}",

@@ -1,15 +1,21 @@
 """Results as files for other programs: CSV for spreadsheets and R, TextGrids for Praat."""
 
 import csv
-import io
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from isogloss.core.errors import IsoglossError, listing
 from isogloss.core.result import Result
 from isogloss.corpus.textgrid import Interval
-from isogloss.runtime.files import atomic_write
+from isogloss.runtime.outputs import Kind, Output
+
+ANSWERS = Kind(
+    "a table of answers",
+    signature=rb'\xef\xbb\xbf"id","path","start","end","channel",("speaker",)?"status","dialect",'
+    rb'"seconds","speech_seconds",("p_[^\r]*",)?"message"\r\n',
+)
+TEXTGRIDS = Kind("a TextGrid of answers")
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
@@ -19,10 +25,9 @@ def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
         runs = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{cell}" if runs else cell
 
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(inert, row) for row in rows)
-    with atomic_write(path) as file:
-        file.write(text.getvalue().encode("utf-8-sig", "backslashreplace"))  # Excel needs the mark
+    # Excel needs the byte-order mark.
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(map(inert, row) for row in rows)
 
 
 def write_results_csv(path: Path, results: Sequence[Result], labels: Sequence[str]) -> None:
@@ -86,28 +91,37 @@ def textgrid(tiers: Mapping[str, Sequence[Interval]]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def textgrid_paths(
-    folder: Path, recordings: Iterable[str], suffixes: Sequence[str] = ()
-) -> dict[str, Path]:
-    """Where each recording's answers go. A linguist's own annotations are never overwritten."""
-    paths, taken = {}, set()
-    for recording in dict.fromkeys(recordings):
-        stem = name = "stdin" if recording == "-" else Path(recording).stem
-        copies = 1
-        while name.casefold() in taken:
-            copies += 1
-            name = f"{stem}-{copies}"
-        taken.add(name.casefold())
-        paths[recording] = folder / f"{name}.TextGrid"
-    if len(paths) == 1 and folder.suffix.lower() == ".textgrid":
-        paths, folder = dict.fromkeys(paths, folder), folder.parent
-    files = (p.with_suffix(x) for p in paths.values() for x in suffixes or [p.suffix])
-    if existing := [str(path) for path in files if path.exists()]:
-        raise IsoglossError(
-            f"These files exist already. Choose another folder.{listing(existing, 5)}"
-        )
-    folder.mkdir(parents=True, exist_ok=True)
-    return paths
+class RecordingFiles:
+    """An output with a TextGrid for each recording, and perhaps files with other `suffixes`."""
+
+    def __init__(
+        self,
+        kind: Kind,
+        folder: Path,
+        recordings: Iterable[str],
+        suffixes: Sequence[str] = (),
+        overwrite: bool = False,
+    ) -> None:
+        self._names, taken = {}, set()
+        for recording in dict.fromkeys(recordings):
+            stem = name = "stdin" if recording == "-" else Path(recording).stem
+            copies = 1
+            while name.casefold() in taken:
+                copies += 1
+                name = f"{stem}-{copies}"
+            taken.add(name.casefold())
+            self._names[recording] = f"{name}.TextGrid"
+        if len(self._names) == 1 and folder.suffix.lower() == ".textgrid":
+            self._names, folder = dict.fromkeys(self._names, folder.name), folder.parent
+        grids = list(self._names.values())
+        others = [Path(name).with_suffix(suffix).name for name in grids for suffix in suffixes]
+        self._output = Output.files(kind, folder, grids + others, overwrite)
+
+    @contextmanager
+    def writing(self) -> Iterator[dict[str, Path]]:
+        """Gives the path to write each recording's TextGrid to."""
+        with self._output.writing() as folder:
+            yield {recording: folder / name for recording, name in self._names.items()}
 
 
 def write_results_textgrids(paths: Mapping[str, Path], results: Iterable[Result]) -> None:
@@ -140,5 +154,4 @@ def free_tier(
 
 
 def write_textgrid(path: Path, tiers: Mapping[str, Sequence[Interval]]) -> None:
-    with atomic_write(path) as file:
-        file.write(textgrid(tiers).encode("utf-8", "backslashreplace"))
+    path.write_bytes(textgrid(tiers).encode("utf-8", "backslashreplace"))

@@ -12,12 +12,8 @@ from markupsafe import Markup
 
 from isogloss import __version__
 from isogloss.core.arrays import Array
-from isogloss.core.errors import IsoglossError
 from isogloss.core.text import printable
-from isogloss.runtime.files import atomic_write, check_writable
 from isogloss.workflows.excerpts import CLIP_RATE
-
-_MARK = ".isogloss"  # an empty file in each folder that we made, and may therefore write over
 
 
 def data_url(kind: str, data: bytes) -> str:
@@ -47,23 +43,5 @@ def templates() -> jinja2.Environment:
     return environment
 
 
-def write_page(path: Path, template: str, **values: Any) -> Path:
-    with atomic_write(path) as file:
-        file.write(templates().get_template(template).render(values).encode())
-    return path
-
-
-def check_folder(folder: Path) -> None:
-    """Our files have fixed names, so they never go among someone else's."""
-    if not folder.exists():
-        check_writable(next(p for p in (folder, *folder.parents) if p.parent.exists()))
-    elif not folder.is_dir() or (any(folder.iterdir()) and not (folder / _MARK).exists()):
-        raise IsoglossError(f"{folder} exists already, and holds other things. Name a new folder.")
-    else:
-        check_writable(folder / _MARK)
-
-
-def make_folder(folder: Path) -> None:
-    check_folder(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / _MARK).touch()
+def write_page(path: Path, template: str, **values: Any) -> None:
+    path.write_bytes(templates().get_template(template).render(values).encode())

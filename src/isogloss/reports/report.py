@@ -1,6 +1,5 @@
 """The report of an evaluation or a comparison: one page, or its tables and plots as files."""
 
-import os
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,14 +13,24 @@ from isogloss.reports import diagnostics, plots
 from isogloss.reports.drawing import Plot, render, save
 from isogloss.reports.eer_table import eer_table
 from isogloss.reports.export import write_csv
-from isogloss.reports.pages import data_url, make_folder, write_page
+from isogloss.reports.pages import data_url, write_page
 from isogloss.reports.summaries import METRIC_NAMES, band_name, notices, size_of
 from isogloss.reports.tables import Cell, Table, Value
+from isogloss.runtime.outputs import Kind, Output, StrPath
 from isogloss.stats import metrics
 from isogloss.workflows.compare import Comparison
 from isogloss.workflows.evaluate import Evaluation
 from isogloss.workflows.figures import Figures, Trials
 
+REPORT = Kind(
+    "a report",
+    signature=rb'<!doctype html>.*media-src data:">.*<title>(Evaluation|Comparison of systems)<',
+)
+EXPORT = Kind(
+    "a report's tables and plots",
+    members=r"scores(-\d+)?\.csv|(metrics|differences|raw-eer|learning-curve|confusion|duration"
+    r"|gender|speakers|errors|distances|systems|det|calibration|map)\.(csv|md|tex|svg|pdf)",
+)
 _WORST, _MOST_PAIRS = 15, 45
 Outcome = Evaluation | Comparison
 
@@ -34,15 +43,20 @@ class _Contents:
     plots: dict[str, Plot]
 
 
-def write_report(outcome: Outcome, path: str | os.PathLike[str]) -> None:
+def write_report(outcome: Outcome, path: StrPath, *, overwrite: bool = False) -> None:
     """One self-contained HTML page. It names recordings and speakers, and holds no audio."""
+    with Output.file(REPORT, path, overwrite).writing_file() as file:
+        _write_report(outcome, file)
+
+
+def _write_report(outcome: Outcome, path: Path) -> None:
     contents, compared = _contents(outcome), isinstance(outcome, Comparison)
     speakers, where = (
         contents.tables["speakers"],
         f", on {outcome.protocol}" if isinstance(outcome, Comparison) else "",
     )
     write_page(
-        Path(path),
+        path,
         "report.html",
         title="Comparison of systems" if compared else "Evaluation",
         introduction=f"{size_of(contents.figures, outcome.cut)}{where}.",
@@ -58,9 +72,13 @@ def write_report(outcome: Outcome, path: str | os.PathLike[str]) -> None:
     )
 
 
-def export_report(outcome: Outcome, folder: str | os.PathLike[str]) -> None:
+def export_report(outcome: Outcome, folder: StrPath, *, overwrite: bool = False) -> None:
     """Each table as CSV, Markdown and LaTeX, each plot as SVG and PDF, and the scores as CSV."""
-    make_folder(folder := Path(folder))
+    with Output.files(EXPORT, folder, overwrite=overwrite).writing() as staging:
+        _export_report(outcome, staging)
+
+
+def _export_report(outcome: Outcome, folder: Path) -> None:
     contents = _contents(outcome)
     for table in contents.tables.values():
         table.write(folder)

@@ -107,6 +107,8 @@ def audit_summary(audit: Audit) -> str:
     checks = audit.checks
     failed = [name for name, check in checks.items() if check.verdict in ("confounded", "problem")]
     verdict = f"Needs attention: {', '.join(failed)}." if failed else "No check found a fault."
+    if untested := [name for name, check in checks.items() if check.verdict == "untestable"]:
+        verdict += f" Could not be tested: {', '.join(untested)}."
     return _paragraphs("\n".join(map(_check, checks, checks.values())), verdict.replace("_", " "))
 
 
@@ -126,6 +128,8 @@ def _system(model: Model, index: int, detailed: bool) -> str:
         lines.append(printable(" ".join(f"{key}={value}" for key, value in values.items())))
         if part.front_end.weights:
             lines.append(printable(f"weights: SHA-256 {part.front_end.weights}"))
+        if part.front_end.commit:
+            lines.append(printable(f"commit: {part.front_end.commit}"))
         if len(sweep) > 1:
             rows = [
                 [str(swept), *(f"{point.value:g}" for point in sweep)],
@@ -173,6 +177,7 @@ def band_name(band: DurationBand) -> str:
 def notices(outcome: Evaluation | Comparison) -> list[str]:
     """What a reader must know to take the figures rightly."""
     found = [f"{count(len(outcome.skipped), 'row')} could not be used."] * bool(outcome.skipped)
+    found += outcome.notes
     if not all(u.speaker for u in outcome.utterances):
         found.append("Without speaker ids, each recording counts as a speaker.")
     if not any(u.path for u in outcome.utterances):
@@ -231,4 +236,5 @@ def comparison_summary(comparison: Comparison) -> str:
         * bool(pairs),
         table(pairs, "<><") if 0 < len(pairs) <= _MOST_PAIRS else "",
         table(curve) if comparison.learning_curve else "",
+        "\n".join(map(printable, notices(comparison))),
     )

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from isogloss.core.text import printable
 from isogloss.reports.export import write_csv
 from isogloss.reports.text import number, with_interval
-from isogloss.runtime.files import atomic_write
 from isogloss.workflows.figures import Estimate
 
 _LATEX = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum"}
@@ -92,5 +91,4 @@ class Table:
     def write(self, folder: Path) -> None:
         write_csv(folder / f"{self.name}.csv", self.records())
         for suffix, text in (("md", self.markdown()), ("tex", self.latex())):
-            with atomic_write(folder / f"{self.name}.{suffix}") as file:
-                file.write(text.encode())
+            (folder / f"{self.name}.{suffix}").write_bytes(text.encode())

@@ -36,7 +36,9 @@ def with_interval(estimate: Estimate, percent: bool = True) -> str:
     if estimate.value is None:
         return "n/a"
     value, low, high = (number(x, percent) for x in (estimate.value, estimate.low, estimate.high))
-    return f"{value} (no interval)" if estimate.low is None else f"{value} ({low} to {high})"
+    return (
+        f"{value} (no interval)" if estimate.low == estimate.high else f"{value} ({low} to {high})"
+    )
 
 
 def count(amount: int, noun: str) -> str:

@@ -12,9 +12,10 @@ from isogloss.reports.drawing import colour, legend, save, shown
 from isogloss.reports.export import write_csv, write_results_textgrids
 from isogloss.reports.results import track_name
 from isogloss.reports.transcripts import field
-from isogloss.runtime.files import atomic_write
+from isogloss.runtime.outputs import Kind
 
-SUFFIXES = (".TextGrid", ".csv", ".rttm", ".png")
+TIMELINES = Kind("a timeline")
+SUFFIXES = (".csv", ".rttm", ".png")
 _NO_DIALECT = "(none)"
 
 
@@ -54,7 +55,7 @@ def write_timelines(
             for s, r in pairs
         )
         write_csv(path.with_suffix(".csv"), [header, *rows])
-        with atomic_write(path.with_suffix(".rttm")) as file:
+        with path.with_suffix(".rttm").open("wb") as file:
             for s, r in pairs:
                 if s.dialect:
                     times = f"{(r.channel or 0) + 1} {s.start:.3f} {s.end - s.start:.3f}"

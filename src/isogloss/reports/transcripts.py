@@ -9,7 +9,10 @@ from isogloss.core.errors import IsoglossError
 from isogloss.core.text import printable
 from isogloss.corpus.textgrid import Interval
 from isogloss.reports.export import free_tier, write_textgrid
+from isogloss.runtime.outputs import Kind
 from isogloss.workflows.transcribe import Transcription
+
+TRANSCRIPTS = Kind("a transcript")
 
 
 def field(text: str) -> str:

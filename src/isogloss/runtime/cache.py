@@ -1,7 +1,6 @@
 """The on-disk cache of features, shared safely between runs."""
 
-import hashlib
-import json
+import math
 import os
 import re
 import shutil
@@ -12,14 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import platformdirs
 import safetensors.numpy
 
 from isogloss.core.arrays import Arrays
 from isogloss.core.errors import IsoglossError, OptionError
-from isogloss.runtime.files import atomic_write
 
 DEFAULT_LIMIT_GB = 20
 _KEY = re.compile("[0-9a-f]{40}")
@@ -43,14 +41,10 @@ def cache_folder(name: str) -> Path:
 
 def limit_bytes() -> float:
     text = os.environ.get("ISOGLOSS_CACHE_GB") or DEFAULT_LIMIT_GB
-    try:
-        return float(text) * 1e9
-    except ValueError:
-        raise OptionError(f"ISOGLOSS_CACHE_GB must be a number, not {text!r}.") from None
-
-
-def make_key(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:40]
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return float(text) * 1e9
+    raise OptionError(f"ISOGLOSS_CACHE_GB must be a number from 0, not {text!r}.")
 
 
 @dataclass(frozen=True)
@@ -79,7 +73,7 @@ class Cache:
     def write(self, key: str) -> Iterator[Callable[[Arrays], None]]:
         """Gives a function that appends a record. The entry appears whole or not at all."""
         self._path(key).parent.mkdir(exist_ok=True)
-        with atomic_write(self._path(key), self.scratch) as file:
+        with _atomic_write(self._path(key), self.scratch) as file:
 
             def append(record: Arrays) -> None:
                 data = safetensors.numpy.save({k: v.copy("C") for k, v in record.items()})
@@ -91,6 +85,31 @@ class Cache:
 
     def _path(self, key: str) -> Path:
         return self.entries / key[:2] / key
+
+
+@contextmanager
+def cache_write(path: Path) -> Iterator[BinaryIO]:
+    """Write a file of the cache so that it appears whole or not at all."""
+    with scratch_folder() as scratch, _atomic_write(path, scratch) as file:
+        yield file
+
+
+@contextmanager
+def _atomic_write(path: Path, scratch: Path) -> Iterator[BinaryIO]:
+    """Nothing is flushed to the disk first: whoever reads the cache checks what they get."""
+    temporary = scratch / f"{uuid.uuid4().hex}.part"
+    try:
+        with temporary.open("xb") as file:
+            yield file
+        try:
+            os.replace(temporary, path)
+        except PermissionError:
+            # Windows replaces no file that another run has open. Its name stands for its content,
+            # so that run has just written the same.
+            if not path.exists():
+                raise
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 def _end_mark(key: str) -> int:
@@ -143,14 +162,23 @@ class Usage(NamedTuple):
     folder: str
     entries: int
     feature_bytes: int
-    limit_bytes: float
+    limit_bytes: float | None  # None if there is no limit
     encoder_bytes: int
 
 
 def usage() -> Usage:
     sizes, encoders = [size for _, size, _ in entries()], cache_folder("encoders")
     converted = sum(path.stat().st_size for path in encoders.glob("*.onnx"))
-    return Usage(str(encoders.parent), len(sizes), sum(sizes), limit_bytes(), converted)
+    limit = None if math.isinf(limit_bytes()) else limit_bytes()
+    return Usage(str(encoders.parent), len(sizes), sum(sizes), limit, converted)
+
+
+def clear() -> None:
+    """Remove the features that no run is using, and the scraps of runs that were killed."""
+    evict(0)
+    for name in ("encoders", "features"):  # a live run's unfinished files are in its own folder
+        for scrap in cache_folder(name).rglob("*.part"):
+            scrap.unlink(missing_ok=True)
 
 
 def evict(limit: float, unused_since: float = float("inf")) -> None:
@@ -161,7 +189,7 @@ def evict(limit: float, unused_since: float = float("inf")) -> None:
     for _, size, path in found:
         if excess <= 0:
             break
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, PermissionError):  # on Windows, another run has it open
             if os.stat(path).st_mtime < unused_since:
                 os.unlink(path)
                 excess -= size

@@ -7,13 +7,13 @@ import os
 import pickle
 import signal
 import threading
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 from isogloss.core.errors import IsoglossError
@@ -55,10 +55,13 @@ def packed(function: Callable[[Any], Any], scratch: Path) -> Iterator[Parcel]:
     if len(data) <= _SENT_WITH_EACH_SHARD:
         yield Parcel(data, "", os.getcwd(), scratch)
         return
-    with NamedTemporaryFile(dir=scratch) as file:
-        file.write(data)
-        file.flush()
-        yield Parcel(Path(file.name), hashlib.sha256(data).hexdigest(), os.getcwd(), scratch)
+    path = scratch / f"{uuid.uuid4().hex}.parcel"
+    try:
+        path.write_bytes(data)  # and closed, or on Windows no worker could open it
+        yield Parcel(path, hashlib.sha256(data).hexdigest(), os.getcwd(), scratch)
+    finally:
+        with suppress(OSError):  # a worker may still be reading; the folder goes when the run ends
+            path.unlink()
 
 
 @lru_cache(maxsize=2)

@@ -86,8 +86,8 @@ class Workers:
                 started = replace(started, _scratch=stack.enter_context(scratch_folder()))
             yield replace(started, executor=executor)
 
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        """Results in the order of `items`, with only a few shards in flight at a time."""
+    def map(self, function: Callable[[T], R], items: Iterable[T], ahead: int = 3) -> Iterator[R]:
+        """Results in the order of `items`. At most `ahead` are in flight for each worker."""
         if self.executor is None:
             yield from (_run(function, item) for item in items)
             return
@@ -96,7 +96,7 @@ class Workers:
             try:
                 for number, item in enumerate(items):
                     if number % _RECOUNT == 0:
-                        most = 3 * self.count
+                        most = ahead * self.count
                     pending.append(self.executor.submit(_run, sent, item))
                     while len(pending) >= most:
                         yield pending.popleft().result()
@@ -106,10 +106,12 @@ class Workers:
                 for future in pending:
                     future.cancel()
 
-    def stage(self, name: str, function: Callable[[T], R], items: list[T]) -> Iterator[R]:
+    def stage(
+        self, name: str, function: Callable[[T], R], items: list[T], ahead: int = 3
+    ) -> Iterator[R]:
         """`map`, with progress reported under `name`."""
-        with self.progress(name, len(items)) as advance:
-            for result in self.map(function, items):
+        with (self.progress if items else no_progress)(name, len(items)) as advance:
+            for result in self.map(function, items, ahead):
                 advance(1)
                 yield result
 

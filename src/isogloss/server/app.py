@@ -1,5 +1,6 @@
 """The routes."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
@@ -79,6 +80,8 @@ def make_app(service: Service, token: str) -> Guard:
         except (HTTPException, IsoglossError, ValidationError) as error:
             code, message = refusal(error)
             reply = JSONResponse({"detail": message}, code, getattr(error, "headers", None))
+        except asyncio.CancelledError:  # the server is stopping, and has waited long enough
+            reply = JSONResponse({"detail": "The server is stopping. Try again."}, 503)
         service.requests.labels("upload", reply.status_code).inc()
         return reply
 

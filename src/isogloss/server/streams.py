@@ -55,7 +55,8 @@ async def follow(service: Service, socket: WebSocket) -> None:
                     await socket.close(4000 + code)
             else:
                 await socket.send_denial_response(JSONResponse({"detail": message}, code))
-    except (WebSocketDisconnect, RuntimeError):  # the second, if the client went during a send
+    # The second comes if the client went during a send, and the third if the server is stopping.
+    except (WebSocketDisconnect, RuntimeError, asyncio.CancelledError):
         code = GONE
     service.requests.labels("stream", code).inc()
 

@@ -1,88 +1,146 @@
-"""Finds recordings of the same sound by their loudness over time, without trying every pair."""
+"""Finds recordings of the same sound by their audio fingerprints, without trying every pair.
+
+A fingerprint has a 32-bit word for every 20 ms. Only a few words a second, its landmarks, are kept
+of a known recording. Another recording is a copy if, at some shift, its words nearly equal them.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from isogloss.core.arrays import Array
 from isogloss.runtime.jit import kernel
 
-# Lengths are in frames of 20 ms.
-_REACH, _STEP = 40, 4  # a snippet runs this far each way from a peak
-_PEAKS, _APART = 8, 15
-_TABLES, _BITS, _NEIGHBOURS = 24, 16, 3
-_SNIPPET_LIKENESS, _LIKENESS, _CHANGE_LIKENESS = 0.9, 0.96, 0.88  # correlations
-_LEAST_FRAMES, _LEAST_OVERLAP = 40, 0.6
+_MOST_LANDMARKS, _LEAST_KEPT = 2_000_000, 32  # in all, but never fewer for one recording
+_LEAST_COMPARED, _LEAST_OVERLAP = 4, 0.6  # landmarks; and the share of the shorter recording
+# Of 32 bits, other speech differs in 16, and a lossy copy in up to about 6. The limit for their
+# mean is stricter for a few landmarks, which could agree by chance.
+_MOST_WRONG_BITS, _CHANCE_BITS = 11.0, 9.0
+_MOST_WRONG_IN_HIT = 9
+_ROTATIONS = (0, 8, 16, 24)  # a word is looked up by four different runs of its bits
+_MOST_IN_BUCKET = 32  # a steady tone gives every recording the same word
 
 
-def find_copies(envelopes: Sequence[Array]) -> list[tuple[int, int]]:
-    """Pairs (i < j) of `envelopes` (frames, bands) that match at some shift.
+class Fingerprint(NamedTuple):
+    """The words of one recording, or only its landmarks."""
 
-    Snippets around each recording's peaks are hashed by the sides of random planes that they
-    lie on. Neighbours in hash order are then compared whole, at the shift that their peaks imply.
-    """
-    taken = [_snippets(envelope) for envelope in envelopes]
-    owners = np.repeat(np.arange(len(taken)), [len(peaks) for peaks, _ in taken])
-    if not len(owners):
-        return []
-    peaks, snippets = (np.concatenate(column) for column in zip(*taken, strict=True))
-    random, centred = np.random.default_rng(0), snippets - snippets.mean(axis=0)
-    bits = min(62, _BITS + len(snippets).bit_length())
-    candidates: set[tuple[int, int, int]] = set()
-    for _ in range(_TABLES):
-        planes = random.standard_normal((snippets.shape[1], bits), np.float32)
-        order = np.argsort((centred @ planes > 0) @ (1 << np.arange(bits)), kind="stable")
-        ordered = snippets[order]
-        for gap in range(1, _NEIGHBOURS + 1):
-            close = np.einsum("nd,nd->n", ordered[:-gap], ordered[gap:]) > _SNIPPET_LIKENESS
-            a, b = np.sort([order[:-gap][close], order[gap:][close]], axis=0)
-            found = zip(
-                owners[a].tolist(), owners[b].tolist(), (peaks[a] - peaks[b]).tolist(), strict=True
-            )
-            candidates.update(found)
-    return sorted(
-        {
-            (i, j)
-            for i, j, shift in candidates
-            if i != j and _match(envelopes[i], envelopes[j], shift)
-        }
-    )
+    times: Array  # (words,) int32 hops of 10 ms, rising
+    words: Array  # (words,) uint32
+
+    def thinned(self, most: int) -> "Fingerprint":
+        step = max(1, -(-len(self.times) // most))
+        return Fingerprint(self.times[::step], self.words[::step])
 
 
-def _snippets(envelope: Array) -> tuple[Array, Array]:
-    """The frames of the highest peaks, and a unit vector of what surrounds each."""
-    padded = np.pad(envelope.astype(np.float32), ((_REACH + _STEP, _REACH + _STEP), (0, 0)))
-    smooth = sliding_window_view(padded, _STEP + 1, axis=0).mean(axis=2)
-    loudness = smooth.sum(axis=1)[_REACH:][: len(envelope) + _STEP]
-    nearby = sliding_window_view(np.pad(loudness, _APART), 2 * _APART + 1).max(axis=1)
-    peaks = np.flatnonzero((loudness == nearby) & (loudness > 0))
-    peaks = peaks[np.argsort(-loudness[peaks])[: _PEAKS * (len(envelope) >= _LEAST_FRAMES)]]
-    offsets = np.arange(0, 2 * _REACH, _STEP)
-    snippets = smooth[peaks[:, None] + offsets].reshape(
-        len(peaks), len(offsets) * envelope.shape[1]
-    )
-    snippets -= snippets.mean(axis=1, keepdims=True)
-    return peaks, snippets / (np.linalg.norm(snippets, axis=1, keepdims=True) + 1e-6)
+class Landmarks(NamedTuple):
+    """Those of several recordings, end to end."""
+
+    starts: Array  # (recordings + 1,) where each recording's begin
+    times: Array
+    words: Array
+
+    @classmethod
+    def of(cls, recordings: Sequence[Fingerprint]) -> Self:
+        return cls(
+            np.cumsum([0, *(len(own.times) for own in recordings)], dtype=np.int64),
+            np.concatenate([np.empty(0, np.int32), *(own.times for own in recordings)]),
+            np.concatenate([np.empty(0, np.uint32), *(own.words for own in recordings)]),
+        )
+
+    def plus(self, other: "Landmarks") -> "Landmarks":
+        return Landmarks(
+            np.concatenate([self.starts, self.starts[-1] + other.starts[1:]]),
+            np.concatenate([self.times, other.times]),
+            np.concatenate([self.words, other.words]),
+        )
+
+
+def most_landmarks(recordings: int) -> int:
+    """How many to keep of each of so many recordings, so that a large corpus has few."""
+    return max(_LEAST_KEPT, _MOST_LANDMARKS // max(1, recordings))
+
+
+class CopyFinder:
+    """Hash tables of landmarks. A search takes time in proportion to the recording's length."""
+
+    def __init__(self, known: Landmarks) -> None:
+        self._known = known
+        self._owners = np.repeat(np.arange(len(known.starts) - 1), np.diff(known.starts))
+        self._bits = int(np.clip(len(known.words).bit_length() + 1, 12, 24))
+        keys = [_keys(known.words, rotation, self._bits) for rotation in _ROTATIONS]
+        self._members = np.array([np.argsort(own, kind="stable") for own in keys], np.int32)
+        sizes = [np.bincount(own + 1, minlength=2**self._bits + 1) for own in keys]
+        self._buckets = np.cumsum(sizes, axis=1, dtype=np.int32)
+
+    def originals(self, recording: Fingerprint) -> list[int]:
+        """The positions of the known recordings that share most of their sound with this one."""
+        if not len(recording.times):
+            return []
+        # A word stands for two hops, since the other recording's may fall on either.
+        by_hop = np.full(recording.times[-1] + 2, -1, np.int64)
+        by_hop[recording.times + 1] = by_hop[recording.times] = recording.words
+        keys = np.array([_keys(recording.words, turn, self._bits) for turn in _ROTATIONS])
+        tables = (self._buckets, self._members, self._owners)
+        return sorted(_search(recording.times, by_hop, keys, *tables, *self._known))
+
+
+def _keys(words: Array, rotation: int, bits: int) -> Array:
+    wide = words.astype(np.int64)
+    return np.asarray((wide >> rotation | wide << (32 - rotation)) & (2**bits - 1))
 
 
 @kernel
-def _correlation(x: Array, y: Array) -> float:
-    x, y = x - x.mean(), y - y.mean()
-    return float((x * y).sum() / np.sqrt((x * x).sum() * (y * y).sum() + 1e-9))
+def _wrong_bits(first: int, second: int) -> int:
+    x = np.int64(first) ^ np.int64(second)
+    x -= x >> 1 & 0x55555555
+    x = (x & 0x33333333) + (x >> 2 & 0x33333333)
+    return int((x + (x >> 4) & 0x0F0F0F0F) * 0x01010101 >> 24) & 0xFF
 
 
 @kernel
-def _match(first: Array, second: Array, shift: int) -> bool:
-    """Two readings of one text rise and fall together too, but not in their quick changes."""
-    for lag in range(shift - 2, shift + 3):
-        a, b = first[max(0, lag) :], second[max(0, -lag) :]
-        size = min(len(a), len(b))
-        if size >= max(_LEAST_FRAMES, _LEAST_OVERLAP * min(len(first), len(second))):
-            x, y = a[:size].astype(np.float32), b[:size].astype(np.float32)
-            if (
-                _correlation(x, y) > _LIKENESS
-                and _correlation(x[2:] - x[:-2], y[2:] - y[:-2]) > _CHANGE_LIKENESS
-            ):
-                return True
-    return False
+def _search(
+    hops: Array,
+    by_hop: Array,
+    keys: Array,
+    buckets: Array,
+    members: Array,
+    owners: Array,
+    starts: Array,
+    times: Array,
+    words: Array,
+) -> set[int]:
+    """A word that nearly equals a landmark proposes a recording and a shift, to compare whole."""
+    found, tried = set(), set()
+    for table in range(len(keys)):
+        for i, key in enumerate(keys[table]):
+            for hit in members[table, buckets[table, key] : buckets[table, key + 1]][
+                :_MOST_IN_BUCKET
+            ]:
+                if _wrong_bits(by_hop[hops[i]], words[hit]) > _MOST_WRONG_IN_HIT:
+                    continue
+                owner, shift = owners[hit], np.int64(hops[i]) - times[hit]
+                if owner not in found and (owner, shift) not in tried:
+                    tried.add((owner, shift))
+                    own = slice(starts[owner], starts[owner + 1])
+                    if _matches(times[own], words[own], by_hop, hops[0], shift):
+                        found.add(owner)
+    return found
+
+
+@kernel
+def _matches(times: Array, words: Array, by_hop: Array, first: int, shift: int) -> bool:
+    start, end = max(first - shift, times[0]), min(len(by_hop) - 1 - shift, times[-1])
+    if end - start < _LEAST_OVERLAP * min(times[-1] - times[0], len(by_hop) - first):
+        return False
+    low, high = np.searchsorted(times, start), np.searchsorted(times, end, "right")
+    if high - low < _LEAST_COMPARED:
+        return False
+    allowed = (high - low) * (_MOST_WRONG_BITS - _CHANCE_BITS / np.sqrt(high - low))
+    for i in range(low, high):
+        hop = times[i] + shift
+        word = by_hop[hop] if 0 <= hop < len(by_hop) else -1
+        allowed -= 16 if word < 0 else _wrong_bits(word, words[i])
+        if allowed < 0:
+            return False
+    return True

@@ -6,32 +6,37 @@ bootstrap. Each metric returns one value per replicate. Averages run over the la
 in `truth`; the others still compete for the decision.
 """
 
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Callable
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp
+from scipy.sparse import csr_array
+from scipy.special import log_softmax
 
 from isogloss.core.arrays import Array
+from isogloss.runtime.jit import kernel
 
 Metric = Callable[[Array, Array, Array], Array]
 
-RESAMPLES = 1000
 _CALIBRATION_BINS = 15
 
 
-def _class_means(values: Array, truth: Array, weights: Array) -> Array:
-    """(replicates, labels that occur, columns): the mean of `values` (utterances, columns)."""
-    means = []
-    for label in np.unique(truth):
-        own = weights[:, truth == label]
-        with np.errstate(invalid="ignore"):
-            means.append(own @ values[truth == label] / own.sum(axis=1, keepdims=True))
-    return np.stack(means, axis=1)
+def label_sums(truth: Array, weights: Array) -> Array:
+    """(replicates, labels that occur): the total weight of each label's utterances."""
+    _, label = np.unique(truth, return_inverse=True)
+    return _sums(label, label.max() + 1, weights)
+
+
+def _sums(group: Array, groups: int, weights: Array) -> Array:
+    """(replicates, groups): the total weight in each `group` (utterances,); -1 is in none."""
+    members = np.flatnonzero(group >= 0)
+    indicator = csr_array((np.ones(len(members)), (members, group[members])), (len(group), groups))
+    return np.asarray(weights @ indicator)
 
 
 def _balanced_mean(values: Array, truth: Array, weights: Array) -> Array:
-    return np.asarray(np.nanmean(_class_means(values[:, None], truth, weights), axis=(1, 2)))
+    with np.errstate(invalid="ignore"):
+        means = label_sums(truth, weights * values) / label_sums(truth, weights)
+    return np.asarray(np.nanmean(means, axis=1))
 
 
 def confusion(scores: Array, truth: Array) -> Array:
@@ -50,10 +55,13 @@ def balanced_accuracy(scores: Array, truth: Array, weights: Array) -> Array:
 
 
 def macro_f1(scores: Array, truth: Array, weights: Array) -> Array:
-    labels = np.unique(truth)
-    actual, chosen = truth[:, None] == labels, scores.argmax(axis=1)[:, None] == labels
+    answers = scores.argmax(axis=1)
+    actual, chosen, hits = (
+        _sums(group, scores.shape[1], weights)[:, np.unique(truth)]
+        for group in (truth, answers, np.where(answers == truth, truth, -1))
+    )
     with np.errstate(invalid="ignore"):
-        f1 = 2 * (weights @ (actual & chosen)) / (weights @ actual + weights @ chosen)
+        f1 = 2 * hits / (actual + chosen)
     return np.asarray(np.nanmean(f1, axis=1))
 
 
@@ -65,9 +73,10 @@ def cllr(scores: Array, truth: Array, weights: Array) -> Array:
 
 def detection_ratios(scores: Array) -> Array:
     """The log of each label's likelihood over the mean of the others'."""
-    size = scores.shape[1]
-    others = [logsumexp(np.delete(scores, k, axis=1), axis=1) for k in range(size)]
-    return np.asarray(scores - np.column_stack(others) + np.log(size - 1))
+    none = np.full((len(scores), 1), -np.inf)
+    before = np.logaddexp.accumulate(np.hstack([none, scores[:, :-1]]), axis=1)
+    after = np.logaddexp.accumulate(np.hstack([none, scores[:, :0:-1]]), axis=1)[:, ::-1]
+    return np.asarray(scores - np.logaddexp(before, after) + np.log(scores.shape[1] - 1))
 
 
 def cavg(scores: Array, truth: Array, weights: Array) -> Array:
@@ -75,10 +84,10 @@ def cavg(scores: Array, truth: Array, weights: Array) -> Array:
     labels = np.unique(truth)
     if len(labels) < 2:
         return np.full(len(weights), np.nan)
-    accepted = _class_means(detection_ratios(scores)[:, labels] > 0, truth, weights)
-    hits = np.einsum("bkk->bk", accepted)
-    false_alarms = (accepted.sum(axis=1) - hits) / (len(labels) - 1)
-    return np.asarray((1 - hits + false_alarms).mean(axis=1) / 2)
+    accepted = detection_ratios(scores) > 0
+    hit = accepted[np.arange(len(truth)), truth]
+    false_alarms = (accepted[:, labels].sum(axis=1) - hit) / (len(labels) - 1)
+    return _balanced_mean((~hit + false_alarms) / 2, truth, weights)
 
 
 def error_rates(values: Array, target: Array, weights: Array) -> tuple[Array, Array]:
@@ -96,13 +105,34 @@ def error_rates(values: Array, target: Array, weights: Array) -> tuple[Array, Ar
 
 def equal_error_rate(values: Array, target: Array, weights: Array) -> Array:
     """Where the miss and false-alarm rates cross, on straight lines between ROC points."""
-    misses, false_alarms = error_rates(values, target, weights)
-    gap = misses - false_alarms
-    with np.errstate(invalid="ignore"):
-        after = np.maximum((gap >= 0).argmax(axis=1), 1)
-        rows = np.arange(len(weights))
-        share = gap[rows, after] / (gap[rows, after] - gap[rows, after - 1])
-    return np.asarray(share * misses[rows, after - 1] + (1 - share) * misses[rows, after])
+    order = np.argsort(-values)
+    targets = weights @ target
+    return _crossing(values[order], target[order], order, weights, targets, weights @ ~target)
+
+
+@kernel
+def _crossing(
+    values: Array, target: Array, order: Array, weights: Array, targets: Array, others: Array
+) -> Array:
+    """Lowers the threshold through the falling `values` until false alarms overtake misses."""
+    rates = np.full(len(weights), np.nan)
+    for row in range(len(weights)):
+        if not (targets[row] > 0 and others[row] > 0):
+            continue
+        miss, alarm, last_miss, last_alarm = 1.0, 0.0, 1.0, 0.0
+        for i in range(len(order)):
+            if target[i]:
+                miss -= weights[row, order[i]] / targets[row]
+            else:
+                alarm += weights[row, order[i]] / others[row]
+            if i + 1 < len(order) and values[i + 1] == values[i]:
+                continue
+            if alarm >= miss:
+                share = (last_miss - last_alarm) / (last_miss - last_alarm + alarm - miss)
+                rates[row] = last_alarm + share * (alarm - last_alarm)
+                break
+            last_miss, last_alarm = miss, alarm
+    return rates
 
 
 def raw_eer(scores: Array, truth: Array, weights: Array) -> Array:
@@ -115,12 +145,17 @@ def eer(scores: Array, truth: Array, weights: Array) -> Array:
     return raw_eer(detection_ratios(scores), truth, weights)
 
 
-def ece(scores: Array, truth: Array, weights: Array) -> Array:
-    """Expected calibration error: the gap between top probability and accuracy, in 15 bins."""
+def calibration_gaps(scores: Array, truth: Array, weights: Array) -> Array:
+    """(replicates, 15 bins): the top probability less the accuracy, times the bin's share."""
     confidence = np.exp(log_softmax(scores, axis=1).max(axis=1))
     bins = np.ceil(confidence * _CALIBRATION_BINS)[:, None] == np.arange(1, _CALIBRATION_BINS + 1)
     gaps = (confidence - (scores.argmax(axis=1) == truth))[:, None] * bins
-    return np.asarray(np.abs(weights @ gaps).sum(axis=1) / weights.sum(axis=1))
+    return np.asarray(weights @ gaps / weights.sum(axis=1, keepdims=True))
+
+
+def ece(scores: Array, truth: Array, weights: Array) -> Array:
+    """Expected calibration error: the mean gap between top probability and accuracy."""
+    return np.asarray(np.abs(calibration_gaps(scores, truth, weights)).sum(axis=1))
 
 
 def separations(scores: Array, truth: Array, weights: Array) -> Array:
@@ -147,30 +182,3 @@ METRICS: dict[str, Metric] = {
 
 def plain(metric: Metric, scores: Array, truth: Array) -> float:
     return float(metric(scores, truth, np.ones((1, len(truth))))[0])
-
-
-def speaker_resamples(speakers: Array, truth: Array, seed: int = 0) -> Iterator[Array]:
-    """Blocks of bootstrap weights. Speakers are drawn with replacement within each label."""
-    _, first, speaker = np.unique(speakers, return_index=True, return_inverse=True)
-    if len(first) == len(np.unique(truth)):  # every draw would be the same, and claim certainty
-        return
-    draws = _draws(truth[first].astype(np.int64).tobytes(), seed)
-    for block in np.array_split(draws, min(RESAMPLES, 1 + RESAMPLES * len(truth) // 500_000)):
-        yield block[:, speaker].astype(np.float64)
-
-
-@lru_cache(maxsize=1)  # every metric, and every system, resamples the same speakers
-def _draws(labels: bytes, seed: int) -> Array:
-    truth, random = np.frombuffer(labels, np.int64), np.random.default_rng(seed)
-    draws = np.empty((RESAMPLES, len(truth)), np.int16)
-    for label in np.unique(truth):
-        size = (truth == label).sum()
-        draws[:, truth == label] = random.multinomial(size, np.full(size, 1 / size), RESAMPLES)
-    return draws
-
-
-def interval(replicates: Array) -> tuple[float, float]:
-    """The central 95%."""
-    defined = replicates[~np.isnan(replicates)]
-    low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (np.nan, np.nan)
-    return float(low), float(high)

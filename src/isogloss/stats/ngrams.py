@@ -145,7 +145,8 @@ def bags_of(counted: Sequence[tuple[Array, Array]]) -> Bags:
 def find(vocabulary: Array, keys: Array) -> Array:
     """Each key's position among the sorted keys of `vocabulary`, or -1.
 
-    Hashes are spread evenly, so a key's value tells nearly where it stands.
+    Hashes are usually spread evenly, so a key's value tells nearly where it stands. From there the
+    search doubles its stride, and so takes logarithmic time however the keys are spread.
     """
     positions, last = np.full(len(keys), -1, np.int32), len(vocabulary) - 1
     if last < 0:
@@ -158,12 +159,16 @@ def find(vocabulary: Array, keys: Array) -> Array:
             step = (np.float64(key) - np.float64(vocabulary[positions[i]])) * density
             positions[i] = min(last, max(0, positions[i] + int(step)))
     for i, key in enumerate(keys):
-        at = positions[i]
-        while at < last and vocabulary[at] < key:
-            at += 1
-        while at > 0 and vocabulary[at] > key:
-            at -= 1
-        positions[i] = at if vocabulary[at] == key else -1
+        low = high = int(positions[i])
+        stride = 1
+        while high < last and vocabulary[high] < key:
+            low, high, stride = high + 1, min(last, high + stride), 2 * stride
+        while low > 0 and vocabulary[low] > key:
+            low, high, stride = max(0, low - stride), low - 1, 2 * stride
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if vocabulary[middle] < key else (low, middle)
+        positions[i] = low if vocabulary[low] == key else -1
     return positions
 
 
@@ -179,7 +184,8 @@ def vocabulary_of(blocks: Iterable[Bags], most: int = MAX_NGRAMS) -> Array:
         counts = repeats.astype(np.float32)
         counts[find(keys, known)] += strings - 1
         if len(keys) > most:
-            kept = np.sort(np.argsort(-counts, kind="stable")[:most])
+            # Ties go by the keys' middle bits, which leaves their values spread evenly for `find`.
+            kept = np.sort(np.argpartition((keys << _U(40)) / 2.0**65 - counts, most)[:most])
             keys, counts = keys[kept], counts[kept]
         known, strings = keys, counts
 

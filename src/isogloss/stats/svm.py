@@ -89,7 +89,10 @@ def fit_svms(
     squares += reach * unit
 
     problems = len(costs) * labels
-    coefficients, intercepts = np.empty((problems, len(basis)), np.float32), np.empty(problems)
+    coefficients, intercepts = (
+        np.empty((len(costs), len(basis), labels), np.float32),
+        np.empty(problems),
+    )
     for first in range(0, problems, _LANES):
         lanes = np.minimum(first + np.arange(_LANES), problems - 1)
         softness = unit / (2 * np.array(costs)[lanes // labels])
@@ -109,10 +112,10 @@ def fit_svms(
             if max(worst, np.abs(lag).max()) < _TOLERANCE:
                 break
         for lane in range(min(_LANES, problems - first)):
-            coefficients[first + lane] = sparse[:, lane] + basis @ shared[:-1, lane]
+            cost, label = divmod(first + lane, labels)
+            coefficients[cost, :, label] = sparse[:, lane] + basis @ shared[:-1, lane]
             intercepts[first + lane] = seen[-1, lane]
-    shaped = coefficients.reshape(len(costs), labels, len(basis)).swapaxes(1, 2)
-    return np.ascontiguousarray(shaped), intercepts.reshape(len(costs), labels)
+    return coefficients, intercepts.reshape(len(costs), labels)
 
 
 def _aligned(rows: int) -> Array:

@@ -1,7 +1,7 @@
 """What a system owes the workflows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -54,8 +54,8 @@ class System(ABC):
         self.options = options
 
     @abstractmethod
-    def fit(self, data: TrainingData, values: Sequence[float]) -> list[Arrays]:
-        """Parameters for each of `data.subsets`."""
+    def fit(self, data: TrainingData, values: Sequence[float]) -> Iterable[Arrays]:
+        """Parameters for each of `data.subsets`. Large ones should come one at a time."""
 
     @abstractmethod
     def scorer(self, parameters: Arrays) -> Scorer:

@@ -1,7 +1,7 @@
 """Systems that turn each window into one vector, and share the linear back end."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
@@ -20,6 +20,7 @@ from isogloss.systems.data import RowsOf, TrainingData
 
 _BLOCK_BYTES = 16 << 20
 _BLOCKS_PER_SHARD, _MOST_SHARDS = 4, 512
+_MOST_UNKNOWNS = 8_000_000  # solved for at a time; the solver holds some fifteen arrays of them
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class LinearSystem(System):
     def embedder(self, parameters: Arrays) -> RowsOf:
         """From a window's features to one float32 row."""
 
-    def fit(self, data: TrainingData, values: Sequence[float]) -> list[Arrays]:
+    def fit(self, data: TrainingData, values: Sequence[float]) -> Iterator[Arrays]:
         embedding = self.fit_embedding(data)
         clip = np.repeat(np.arange(len(data.entries)), data.window_counts)
         truth, speakers = data.truth[clip], data.speakers[clip]
@@ -54,16 +55,17 @@ class LinearSystem(System):
             row[subset] = balanced_weights(truth[subset], speakers[subset], speech[subset])
         penalties = [value * (1 + self.options.augment) / len(clip) for value in values]
         embed = self.embedder(embedding)
-        with (
-            data.tabulate(f"Vectors for {self.name}", embed, data.window_counts) as table,
-            data.workers.progress(f"Training {self.name}", None) as advance,
-        ):
-            rows = TableRows(table, data.workers, advance)
-            fitted = fit_least_squares(rows, truth, len(data.labels), weights, penalties)
-        return [
-            embedding | {SWEPT + "coefficients": coefficients, SWEPT + "intercepts": intercepts}
-            for coefficients, intercepts in zip(*fitted, strict=True)
-        ]
+        with data.tabulate(f"Vectors for {self.name}", embed, data.window_counts) as table:
+            step = max(1, _MOST_UNKNOWNS // (len(data.labels) * table.width))
+            for own in np.split(weights, range(step, len(weights), step)):
+                with data.workers.progress(f"Training {self.name}", None) as advance:
+                    rows = TableRows(table, data.workers, advance)
+                    fitted = fit_least_squares(rows, truth, len(data.labels), own, penalties)
+                for coefficients, intercepts in zip(*fitted, strict=True):
+                    yield embedding | {
+                        SWEPT + "coefficients": coefficients,
+                        SWEPT + "intercepts": intercepts,
+                    }
 
     def scorer(self, parameters: Arrays) -> Scorer:
         embed = self.embedder(parameters)

@@ -1,6 +1,6 @@
 """One smoothed n-gram language model for each dialect."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -37,10 +37,10 @@ class Prlm(TokenSystem):
     swept = "smoothing"
     grid = (30.0, 100.0, 300.0, 1000.0, 3000.0)
 
-    def fit(self, data: TrainingData, values: Sequence[float]) -> list[Arrays]:
+    def fit(self, data: TrainingData, values: Sequence[float]) -> Iterator[Arrays]:
         units = self.fit_tokeniser(data)
         counted = self.count(data, partial(_closed_bags, Tokeniser(units), self.options.order))
-        keys, fitted = counted.vocabulary, []
+        keys = counted.vocabulary
         with counted.blocks:
             for subset in data.subsets:
                 truth = np.where(subset, data.truth, -1)[counted.clips]
@@ -49,8 +49,7 @@ class Prlm(TokenSystem):
                 own = {"keys": keys[seen], "counts": counts.T[seen].astype(np.float32)}
                 totals = own["counts"][orders_of(own["keys"]) == 0].sum(axis=0, dtype=np.float64)
                 smoothing = {SWEPT + "smoothing": np.array(values)}
-                fitted.append(units | own | {"totals": totals} | smoothing)
-        return fitted
+                yield units | own | {"totals": totals} | smoothing
 
     def scorer(self, parameters: Arrays) -> Scorer:
         tokeniser = Tokeniser(parameters)

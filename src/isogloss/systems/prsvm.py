@@ -1,6 +1,6 @@
 """N-gram supervectors, pre-processed as in the PRSVM paper, into one SVM for each dialect."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -41,7 +41,7 @@ class Prsvm(TokenSystem):
     swept = "c"
     grid = (0.1, 0.3, 1.0)
 
-    def fit(self, data: TrainingData, values: Sequence[float]) -> list[Arrays]:
+    def fit(self, data: TrainingData, values: Sequence[float]) -> Iterator[Arrays]:
         units = self.fit_tokeniser(data)
         counted = self.count(data, partial(Tokeniser(units).bags, self.options.order))
         truth, speakers = data.truth[counted.clips], data.speakers[counted.clips]
@@ -50,7 +50,9 @@ class Prsvm(TokenSystem):
         )
         with counted.blocks:
             subsets = [np.where(subset[counted.clips], truth, -1) for subset in data.subsets]
-            return [units | own for own in data.workers.stage("Training prsvm", train, subsets)]
+            yield from (
+                units | own for own in data.workers.stage("Training prsvm", train, subsets, ahead=1)
+            )
 
     def _fit_subset(
         self,

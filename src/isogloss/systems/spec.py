@@ -13,6 +13,7 @@ from isogloss.frontends import FRONT_ENDS
 from isogloss.frontends.base import FrontEnd
 from isogloss.frontends.but import ButOptions
 from isogloss.frontends.but.folder import is_folder
+from isogloss.frontends.encoder import hub
 from isogloss.systems import BUNDLES, SYSTEMS
 from isogloss.systems.base import System, SystemOptions
 from isogloss.systems.tokens import UNITS
@@ -76,8 +77,8 @@ class Spec:
     def system(self) -> System:
         return SYSTEMS[self.name](self.options)
 
-    def front_end(self, weights: str | None = None) -> FrontEnd:
-        return FRONT_ENDS[self.frames](self.frame_options, weights)
+    def front_end(self, weights: str | None = None, commit: str | None = None) -> FrontEnd:
+        return FRONT_ENDS[self.frames](self.frame_options, weights, commit)
 
     @property
     def candidates(self) -> tuple[float, ...]:
@@ -156,13 +157,13 @@ def _source_of(values: Mapping[str, Any]) -> str:
     folder = Path(os.path.expanduser(tokens))
     if tokens in (UNITS, "sphinx"):
         return DEFAULT_UNIT_FRAMES if tokens == UNITS else tokens
-    if (folder / "config.json").is_file():
+    if os.path.isfile(folder / "config.json"):
         return "ctc"
     if is_folder(folder):
         return "but"
     if "/" not in tokens and os.sep not in tokens:
         return "given"
-    if folder.exists() or folder.parent.exists() or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", tokens):
+    if os.path.exists(folder) or os.path.exists(folder.parent) or not hub.NAME.fullmatch(tokens):
         raise OptionError(
             f"tokens={tokens} is not a recogniser's folder. A BUT model's holds config, dicts and "
             "weights; a CTC model's holds config.json."

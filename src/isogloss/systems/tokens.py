@@ -18,6 +18,7 @@ from isogloss.runtime.cache import Cache
 from isogloss.runtime.spool import Spool, stash
 from isogloss.stats.gmm import Gmm
 from isogloss.stats.ngrams import (
+    MAX_NGRAMS,
     MAX_ORDER,
     Bags,
     bags_of,
@@ -33,6 +34,7 @@ from isogloss.systems.data import TrainingData, window_shards
 UNITS = "units"
 _UNIT_DIMS, _UNIT_ITERATIONS, _FRAMES_PER_UNIT = 48, 8, 200
 _WINDOWS_PER_BLOCK = 256
+_MOST_WEIGHTS = 16_000_000  # a model has one for each n-gram and dialect
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,7 @@ class TokenSystem(System):
         shards = [entries[span] for span in window_shards(entries, _WINDOWS_PER_BLOCK)]
         paths = data.workers.stage("Counting n-grams", partial(_count, bags, data.cache), shards)
         with Spool(Bags, tuple(paths)) as raw:
-            vocabulary = vocabulary_of(raw)
+            vocabulary = vocabulary_of(raw, min(MAX_NGRAMS, _MOST_WEIGHTS // len(data.labels)))
             if not len(vocabulary):
                 raise CorpusError(f"There are no tokens in {self.options.tokens} to train on.")
             place = partial(_place, vocabulary, data.cache)

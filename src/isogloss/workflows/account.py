@@ -11,12 +11,12 @@ from isogloss.core.arrays import Array
 from isogloss.core.errors import AudioError
 from isogloss.core.result import Result
 from isogloss.core.utterance import Utterance
+from isogloss.corpus import load_inputs
 from isogloss.frontends.given import Given
 from isogloss.runtime.workers import Workers
 from isogloss.stats.novelty import trust
 from isogloss.workflows.decision import Decision
 from isogloss.workflows.excerpts import Example, example
-from isogloss.workflows.identify import load_inputs
 from isogloss.workflows.listener import Tally
 from isogloss.workflows.model import Model
 

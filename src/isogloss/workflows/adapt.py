@@ -8,14 +8,16 @@ import numpy as np
 from isogloss.core.errors import CorpusError, unknown
 from isogloss.core.labels import label_key
 from isogloss.corpus.corpus import speaker_of
+from isogloss.runtime.account import make_secret
 from isogloss.runtime.workers import Workers
 from isogloss.stats.adaptation import estimate_drift
 from isogloss.stats.novelty import trust
 from isogloss.workflows.arguments import CorpusLike, as_corpus, running
+from isogloss.workflows.copies import landmarks, with_fingerprinter
 from isogloss.workflows.material import report, usable_clips
 from isogloss.workflows.model import Model
 from isogloss.workflows.record import AdaptationRecord
-from isogloss.workflows.testset import extract_tests
+from isogloss.workflows.testset import extract_recordings
 
 MIN_RECORDINGS = 5
 _LABELS_TO_TRUST = 10  # labelled speakers that win back half of the lost trust
@@ -37,13 +39,16 @@ def adapt(model: Model, corpus: CorpusLike, *, ignore_labels: bool = False, **ru
     with running(Workers.of(**run), len(utterances), model.front_ends) as (cache, workers):
         clips, skipped = usable_clips(utterances, workers, model.needs, need_labels=False)
         listener = model.listener(workers.device)
-        found, lost = extract_tests(
-            clips, None, listener.front_ends, model.analysis, cache, workers
+        found, lost = extract_recordings(
+            clips, with_fingerprinter(listener.front_ends), model.analysis, cache, workers
         )
         report(found, skipped + lost, len(utterances), measuring=False)
         if len(found) < MIN_RECORDINGS:
             raise CorpusError(f"Adapting needs {MIN_RECORDINGS} recordings with speech, or more.")
         evidence = listener.weigh(found, cache, workers)
+        provenance = model.provenance.plus(
+            [recording.clip for recording in found], landmarks(found, cache, workers), make_secret()
+        )
 
     # Someone who says a great deal is still one speaker of one dialect.
     used = [recording.clip.utterance for recording in found]
@@ -80,6 +85,6 @@ def adapt(model: Model, corpus: CorpusLike, *, ignore_labels: bool = False, **ru
         gate=replace(model.gate, intercept=model.gate.intercept + usual * model.gate.spread),
         class_means=scale * drift.contrast * model.class_means,
         class_covariance=scale**2 * drift.noise * model.class_covariance,
-        provenance=model.provenance.plus([recording.clip for recording in found]),
+        provenance=provenance,
         record=replace(model.record, adaptations=[*model.record.adaptations, record]),
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from isogloss.core.arrays import Array, Arrays
 from isogloss.core.errors import ModelError
-from isogloss.runtime.files import atomic_write
+from isogloss.runtime.outputs import note_inputs
 
 MAX_BYTES = 2 * 10**9
 _MAX_HEADER_BYTES = 10**7
@@ -25,20 +25,16 @@ def write_archive(path: Path, header: dict[str, Any], arrays: Arrays) -> None:
     """Equal content gives equal bytes: no member has a date."""
     if sum(array.nbytes for array in arrays.values()) > MAX_BYTES - _MAX_HEADER_BYTES:
         raise ModelError(f"The model is over the limit of {MAX_BYTES // 10**9} GB.")
-    try:
-        with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-            archive.writestr(
-                zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1, allow_nan=False)
-            )
-            for name, array in arrays.items():
-                with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
-                    np.lib.format.write_array(member, array.copy("C"), (1, 0), allow_pickle=False)
-    except OSError as error:
-        raise ModelError(f"Cannot write {path}: {error.strerror}.") from error
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1, allow_nan=False))
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
+                np.lib.format.write_array(member, array.copy("C"), (1, 0), allow_pickle=False)
 
 
 def read_archive(path: Path) -> tuple[Any, Arrays]:
     """Raises ValueError if the file is not such an archive."""
+    note_inputs([path])
     try:
         size = path.stat().st_size
         if not path.is_file():

@@ -10,25 +10,26 @@ from typing import Any
 import numpy as np
 
 from isogloss.audio.sketch import Sketch
+from isogloss.audio.survey import NARROW_RATE
+from isogloss.audio.windows import Analysis
 from isogloss.core.errors import CorpusError, listing
 from isogloss.core.labels import label_key
 from isogloss.core.utterance import Utterance
 from isogloss.corpus.corpus import original_id, speaker_of
-from isogloss.frontends.extraction import Clip
+from isogloss.frontends.extraction import Clip, Extracted, extract
+from isogloss.frontends.fingerprint import Fingerprinter
 from isogloss.frontends.given import AUDIO, Needs
-from isogloss.frontends.mfcc import Mfcc, MfccOptions
+from isogloss.runtime.cache import Cache
 from isogloss.runtime.workers import Workers
-from isogloss.stats.copies import find_copies
 from isogloss.workflows import confounds
 from isogloss.workflows.arguments import CorpusLike, as_corpus, running
+from isogloss.workflows.confounds import ENOUGH_SPEAKERS
+from isogloss.workflows.copies import copied_pairs
 from isogloss.workflows.material import NO_LABELS, Skipped, open_clips
 from isogloss.workflows.record import Check
 
 log = logging.getLogger("isogloss")
 
-_ENOUGH_SPEAKERS = 5
-_SAME_VOICE = 0.8  # correlation
-_LEAST_COPIED_TOKENS = 60  # characters; two people may well say the same short thing
 _NO_AUDIO = Check("untestable", "The corpus has no audio.", "Audit the recordings themselves.")
 _NO_SPEAKERS = Check(
     "untestable",
@@ -55,12 +56,12 @@ def audit(corpus: CorpusLike, *, test: CorpusLike | None = None, **run: Any) -> 
     if not corpus.labels:
         raise CorpusError(NO_LABELS)
     needs = AUDIO if any(u.path for u in corpus) else Needs(False, corpus.streams)
-    files = len(corpus) if needs.audio else 0  # a sketch is as light to make as cepstra
-    with running(Workers.of(**run), files, [Mfcc(MfccOptions())]) as (cache, workers):
+    files = len(corpus) if needs.audio else 0
+    with running(Workers.of(**run), files, [Fingerprinter()]) as (cache, workers):
         clips, skipped = open_clips(list(corpus), workers, needs)
         tests, lost = open_clips(others, workers, needs, need_labels=False)
         skipped += lost
-        pairs = _identical([*clips, *tests], needs)
+        pairs = _copied([*clips, *tests], needs, cache, workers)
         utterances = [clip.utterance for clip in clips]
         checks = dict.fromkeys(("channel", "bandwidth", "codec", "level"), _NO_AUDIO)
         seconds = [_seconds(clip, needs) for clip in clips]
@@ -72,12 +73,7 @@ def audit(corpus: CorpusLike, *, test: CorpusLike | None = None, **run: Any) -> 
                 for clip, x in zip([*clips, *tests], found, strict=True)
                 if not isinstance(x, Sketch)
             ]
-            rows = list(heard)
-            alike = (
-                (rows[i], rows[j]) for i, j in find_copies([x.envelope for x in heard.values()])
-            )
-            pairs += [(i, j) for i, j in alike if heard[i].voice @ heard[j].voice > _SAME_VOICE]
-            own = [i for i in rows if i < len(clips)]
+            own = [i for i in heard if i < len(clips)]
             checks = {"channel": confounds.check_channel(clips, cache, workers)}
             checks |= confounds.check_recordings(
                 [utterances[i] for i in own], [heard[i] for i in own]
@@ -116,14 +112,19 @@ def _seconds(clip: Clip, needs: Needs) -> float:
     return max(0.0, (utterance.end or clip.fingerprint.header.seconds) - utterance.start)
 
 
-def _identical(clips: Sequence[Clip], needs: Needs) -> list[tuple[int, int]]:
+def _copied(
+    clips: Sequence[Clip], needs: Needs, cache: Cache, workers: Workers
+) -> list[tuple[int, int]]:
+    """Pairs of clips with the same bytes, or with the same sound in other bytes."""
     alike = defaultdict(list)
     for i, clip in enumerate(clips):
         alike[clip.content].append(i)
-        text = "\n".join(stream.text for stream in clip.utterance.streams)
-        if not needs.audio and len(text) >= _LEAST_COPIED_TOKENS:
-            alike[text, 0, 0, 0].append(i)
-    return [pair for rows in alike.values() for pair in pairwise(rows)]
+    front_ends = [Fingerprinter()] if needs.audio else []
+    found = extract(clips, front_ends, Analysis(NARROW_RATE), cache, workers, "Fingerprints")
+    readable = {i: own for i, own in enumerate(found) if isinstance(own, Extracted)}
+    rows = list(readable)
+    pairs = [(rows[i], rows[j]) for i, j in copied_pairs(list(readable.values()), cache, workers)]
+    return pairs + [pair for same in alike.values() for pair in pairwise(same)]
 
 
 def _groups(pairs: Sequence[tuple[int, int]], size: int) -> list[list[int]]:
@@ -164,8 +165,8 @@ def _copies(groups: list[list[Utterance]], utterances: Sequence[Utterance]) -> d
             map(named, groups),
             "No recording is a copy of another, re-encoded or not.",
             "Recordings that stand more than once: {}.",
-            "Keep one of each. Training skips only exact copies, and any other can end up on both "
-            "sides of a split.",
+            "Keep one of each. Training and testing skip those that stand under another speaker or "
+            "dialect, but the same person may have other recordings under both ids.",
         ),
         "conflicting_labels": _listed(
             conflicts,
@@ -202,9 +203,9 @@ def _speakers(utterances: Sequence[Utterance], seconds: Sequence[float]) -> dict
             "Keep fewer of their recordings, and test with --per-speaker.",
         ),
         "too_few_speakers": _listed(
-            (f"{d}: {len(own)}" for d, own in amounts.items() if len(own) < _ENOUGH_SPEAKERS),
-            f"Every dialect has {_ENOUGH_SPEAKERS} speakers or more.",
-            f"Dialects with fewer than {_ENOUGH_SPEAKERS} speakers: {{}}.",
+            (f"{d}: {len(own)}" for d, own in amounts.items() if len(own) < ENOUGH_SPEAKERS),
+            f"Every dialect has {ENOUGH_SPEAKERS} speakers or more.",
+            f"Dialects with fewer than {ENOUGH_SPEAKERS} speakers: {{}}.",
             "Add speakers, or drop these with --min-speakers. A model of so few learns the voices.",
         ),
     }

@@ -1,5 +1,6 @@
 """Scoring several systems, and their fusion, on the same held-out speakers."""
 
+import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from isogloss.core.arrays import Array
-from isogloss.core.errors import CorpusError
+from isogloss.core.errors import CorpusError, OptionError
 from isogloss.core.labels import label_key
 from isogloss.core.options import CompareOptions, TrainOptions
 from isogloss.core.scores import Scores
@@ -25,6 +26,7 @@ from isogloss.runtime.workers import Workers
 from isogloss.stats import metrics
 from isogloss.systems.spec import Choice, Spec
 from isogloss.workflows.arguments import CorpusLike, as_corpus, running, several, take_workers
+from isogloss.workflows.copies import landmarks
 from isogloss.workflows.evaluate import require_common_labels
 from isogloss.workflows.figures import Estimate, Figures, Trials, measure, summarise
 from isogloss.workflows.heldout import HeldOut, require_spread, speaker_folds
@@ -32,9 +34,12 @@ from isogloss.workflows.material import Material, Skipped, gather, report, usabl
 from isogloss.workflows.outside import FUSION, with_outside_scores
 from isogloss.workflows.provenance import Provenance
 from isogloss.workflows.recipe import Recipe, make_recipe
-from isogloss.workflows.score_files import ScoresLike, read_scores
-from isogloss.workflows.testset import extract_tests, make_trials, with_usable_cut
+from isogloss.workflows.score_files import ScoresLike, as_scores, refuse_score_scale
+from isogloss.workflows.testset import cut_into_pieces, extract_tests, make_trials, with_usable_cut
 
+log = logging.getLogger("isogloss")
+
+_NO_SECRET = b""  # for hashes that are never saved
 _Split = tuple[Material, list[Extracted]]  # what to train on, and what to test
 
 
@@ -64,6 +69,7 @@ class Comparison:
     # Balanced accuracy, by the most training speakers that a dialect had.
     learning_curve: dict[str, dict[int, Estimate]] = field(default_factory=dict)
     cut: float | None = None  # seconds, if the trials are pieces of recordings
+    notes: tuple[str, ...] = ()  # what could not be checked, and how files of scores were read
     figures: dict[str, Figures] = field(default_factory=dict)
     differences: list[Difference] = field(default_factory=list)
 
@@ -91,6 +97,7 @@ class Comparison:
             ],
             "differences": [asdict(difference) for difference in self.differences],
             "skipped": [row.to_dict() for row in self.skipped],
+            "notes": list(self.notes),
         }
 
 
@@ -115,12 +122,19 @@ def compare(
     workers = take_workers(options)
     corpus, test = as_corpus(corpus), None if test is None else as_corpus(test)
     named = scores if isinstance(scores, Mapping) else {os.fspath(x): x for x in several(scores)}
-    files = {
-        t: x if isinstance(x, Scores) else read_scores(x, corpus.labels) for t, x in named.items()
-    }
     plan = make_recipe(corpus, systems, recipe, options, CompareOptions)
     settings = CompareOptions.parse(plan.options)
+    if not named:
+        refuse_score_scale(settings)
+    files, notes = {}, []
+    for title, source in named.items():
+        files[title], reading = as_scores(source, corpus.labels, settings.score_scale)
+        notes += reading
+    test = test and _spelt_as(corpus.labels, test)
     if files and not (systems or recipe or options.get("tokens")):
+        if settings.cut:
+            raise OptionError("Scores from a file cannot be cut into pieces.")
+        require_common_labels((test or corpus).labels, corpus.labels)
         tested = tuple(u for u in test or corpus if u.dialect in corpus.labels)
         found = Comparison("", corpus.labels, tested, {})
     else:
@@ -141,10 +155,22 @@ def compare(
             trials=trials,
             skipped=(*found.skipped, *skipped),
         )
+    notes += found.notes
+    for note in notes:
+        log.warning(note)
     return replace(
         found,
+        notes=tuple(notes),
         figures={title: measure(own, found.labels) for title, own in found.trials.items()},
         differences=_differences(found.trials),
+    )
+
+
+def _spelt_as(labels: Sequence[str], corpus: Corpus) -> Corpus:
+    """The corpus, with each label that differs from one of these only in case or spacing as it."""
+    spelling = {label_key(label): label for label in labels}
+    return Corpus(
+        u._replace(dialect=spelling.get(label_key(u.dialect or ""), u.dialect)) for u in corpus
     )
 
 
@@ -162,16 +188,16 @@ class _Contest:
             self._entries[FUSION] = tuple(self._specs)
 
     def run(self, corpus: Corpus, test: Corpus | None, learning_curve: bool) -> Comparison:
-        settings, skipped = self._settings, list[Skipped]()
+        settings, skipped, notes = self._settings, list[Skipped](), list[str]()
         if test is None:
             given_folds(list(corpus))
             material = self._gather(corpus, 3)
             splits = list(self._folds(material))
             protocol = f"{len(splits)} speaker-disjoint folds"
         else:
-            clips, skipped = self._test_clips(corpus, test)
+            clips, skipped, notes = self._test_clips(corpus, test)
             material = self._gather(corpus, 2)
-            tests, lost = self._extract(material, clips)
+            tests, lost = self._extract_tests(material, clips)
             report(tests, skipped + lost, len(clips) + len(skipped))
             protocol, splits, skipped = "the test corpus", [(material, tests)], skipped + lost
         trials, raw, overlaps = self._judge(splits, "Folds")
@@ -190,6 +216,7 @@ class _Contest:
             overlaps,
             self._learning_curve(splits, trials) if learning_curve else {},
             settings.cut,
+            tuple(notes),
         )
 
     def _gather(self, corpus: Corpus, least_speakers: int) -> Material:
@@ -250,11 +277,16 @@ class _Contest:
         tests = [row.extracted for row in material.subset(material.whole).rows]
         fold_of = dict(zip(map(_origin, tests), folds[material.whole], strict=True))
         if settings.cut:
-            tests, _ = self._extract(material, [test.clip for test in tests])
+            front_ends = list(material.front_ends.values())
+            tests = cut_into_pieces(
+                tests, settings.cut, front_ends, material.analysis, self._cache, self._workers
+            )
         for fold in np.unique(folds):
             yield material.subset(folds != fold), [t for t in tests if fold_of[_origin(t)] == fold]
 
-    def _test_clips(self, corpus: Corpus, test: Corpus) -> tuple[list[Clip], list[Skipped]]:
+    def _test_clips(
+        self, corpus: Corpus, test: Corpus
+    ) -> tuple[list[Clip], list[Skipped], list[str]]:
         needs = Needs.of(spec.front_end() for spec in self._specs)
         keys = require_common_labels(test.labels, corpus.labels)
         outside = {label for label in test.labels if label_key(label) not in keys}
@@ -264,17 +296,23 @@ class _Contest:
         skipped += [
             Skipped(u, "its dialect is not in training") for u in test if u.dialect in outside
         ]
+        notes = []
         if trained := usable_clips(list(corpus), self._workers, needs)[0]:
-            Provenance.of(trained).refuse_overlap(clips, self._settings.speakers_differ)
-        return clips, skipped
+            training = Provenance().plus(trained, None, _NO_SECRET)
+            notes = training.refuse_overlap(clips, self._settings.speakers_differ, _NO_SECRET)
+        return clips, skipped, notes
 
-    def _extract(
+    def _extract_tests(
         self, material: Material, clips: Sequence[Clip]
     ) -> tuple[list[Extracted], list[Skipped]]:
-        front_ends = list(material.front_ends.values())
-        return extract_tests(
-            clips, self._settings.cut, front_ends, material.analysis, self._cache, self._workers
+        cache, workers, front_ends = self._cache, self._workers, list(material.front_ends.values())
+        trained = [row.extracted for row in material.subset(material.whole).rows]
+        training = Provenance().plus(
+            [x.clip for x in trained], landmarks(trained, cache, workers), _NO_SECRET
         )
+        return extract_tests(
+            clips, self._settings.cut, front_ends, material.analysis, training, cache, workers
+        )[:2]
 
 
 def _origin(test: Extracted) -> str:
@@ -295,9 +333,9 @@ def _speaker_places(material: Material, seed: int) -> Array:
 def _differences(trials: dict[str, Trials]) -> list[Difference]:
     """Every pair, the better one first."""
     replicates = {t: own.replicates(metrics.balanced_accuracy) for t, own in trials.items()}
-    ranked = sorted(replicates, key=lambda title: -replicates[title][0])
+    ranked = sorted(replicates, key=lambda title: -replicates[title].value)
     differences = []
     for first, second in combinations(ranked, 2):
-        gap = summarise(replicates[first] - replicates[second])
+        gap = summarise(replicates[first].less(replicates[second]))
         differences.append(Difference(first, second, gap, (gap.low or 0) > 0))
     return differences

@@ -1,5 +1,6 @@
 """The audit's statistical checks: can the dialect be told from something that is not dialect?"""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -18,9 +19,10 @@ from isogloss.core.utterance import Utterance
 from isogloss.corpus.corpus import speaker_of
 from isogloss.frontends.batches import batches
 from isogloss.frontends.extraction import REVISION, Clip
-from isogloss.runtime.cache import Cache, MissingEntry, make_key
+from isogloss.runtime.cache import Cache, MissingEntry
+from isogloss.runtime.files import make_key
 from isogloss.runtime.workers import Workers
-from isogloss.stats.confound import least_p_value, predictability
+from isogloss.stats.confound import Predictability, least_p_value, predictability
 from isogloss.workflows.record import Check
 
 T = TypeVar("T")
@@ -28,8 +30,9 @@ T = TypeVar("T")
 # With one test at 1% and five at 0.5%, a clean corpus has at most a 3.5% chance of any alarm.
 _CHANNEL_ALPHA, _ALPHA = 0.01, 0.005
 _LEAST_SPEAKERS, _MOST_SPEAKERS, _CLIPS_PER_SPEAKER = 3, 1000, 4
+ENOUGH_SPEAKERS = 5  # in each dialect
 _LEAST_NOISE_SECONDS = 0.06
-_SKETCH_REVISION = 3  # raise it with any change to audio/sketch.py
+_SKETCH_REVISION = 4  # raise it with any change to audio/sketch.py
 _SAME_EQUIPMENT = (
     "Record every dialect with the same mix of equipment and rooms, or test on a corpus from "
     "another source. Until then, treat the accuracy as an upper bound."
@@ -188,6 +191,12 @@ def _test(
             f"{clue or what.capitalize()} sets {labels[found.label]} apart from the rest, "
             f"{found.alone:.0%} of the time against 50% (p = {found.p_value:.2g})."
         )
+    elif doubt := _doubt(found, sizes):
+        sentences.append(f"That may be chance (p = {found.p_value:.2g}), but {doubt}.")
+        if found.accuracy <= found.baseline:
+            sentences = [f"No dialect stands out by {what}, but {doubt}."]
+        finding, remedy = " ".join(sentences), "Add speakers. Until then, it is not ruled out."
+        return Check("untestable", finding, remedy, found.accuracy, found.baseline, found.p_value)
     else:
         sentences.append(
             f"No dialect stands out by {what} beyond chance (p = {found.p_value:.2g})."
@@ -197,3 +206,17 @@ def _test(
     return Check(
         verdict, finding, remedy * confounded, found.accuracy, found.baseline, found.p_value
     )
+
+
+def _doubt(found: Predictability, sizes: Counter[str]) -> str | None:
+    """Why a test that raised no alarm cannot clear the corpus either, given its speakers."""
+    if few := sorted(dialect for dialect, size in sizes.items() if size < ENOUGH_SPEAKERS):
+        return f"{few[0]} has too few speakers to tell"
+    # A strong confound lifts accuracy half way from chance to 100%. It must be out of the
+    # question, with 95% confidence, and what was seen must be well short of it.
+    room, gain = 1 - found.baseline, found.accuracy - found.baseline
+    strong = found.baseline + room / 2
+    error = math.sqrt(strong * (1 - strong) * sum(1 / size for size in sizes.values())) / len(sizes)
+    if gain > room / 4 or gain + 1.645 * error > room / 2:
+        return "there are too few speakers to tell"
+    return None

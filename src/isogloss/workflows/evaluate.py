@@ -1,5 +1,6 @@
 """Testing a model on speakers that it has not heard."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from itertools import compress
@@ -12,14 +13,17 @@ from isogloss.core.labels import label_key
 from isogloss.core.options import TestOptions
 from isogloss.core.scores import Scores
 from isogloss.core.utterance import Utterance
+from isogloss.runtime.account import read_secret
 from isogloss.workflows.arguments import CorpusLike, as_corpus, running, take_workers
 from isogloss.workflows.decision import Decision
 from isogloss.workflows.figures import Figures, Trials, measure
 from isogloss.workflows.material import NO_LABELS, Skipped, report, usable_clips
 from isogloss.workflows.model import Model
 from isogloss.workflows.record import Check
-from isogloss.workflows.score_files import ScoresLike, read_scores, scored_rows
+from isogloss.workflows.score_files import ScoresLike, as_scores, refuse_score_scale, scored_rows
 from isogloss.workflows.testset import extract_tests, make_trials, with_usable_cut
+
+log = logging.getLogger("isogloss")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Evaluation:
     utterances: tuple[Utterance, ...]  # of the trials
     channel: Check | None  # what training found in its own corpus
     cut: float | None  # seconds, if the trials are pieces of recordings
+    notes: tuple[str, ...]  # what could not be checked, and how a file of scores was read
 
     def __getattr__(self, name: str) -> float | None:
         if "figures" not in vars(self) or name not in self.figures.metrics:
@@ -53,6 +58,7 @@ class Evaluation:
             **self.figures.to_dict(),
             "outsiders": {label: asdict(each) for label, each in self.outsiders.items()},
             "skipped": [row.to_dict() for row in self.skipped],
+            "notes": list(self.notes),
         }
 
 
@@ -72,8 +78,10 @@ def evaluate(
     settings, corpus = TestOptions.parse(options), as_corpus(corpus)
     if not corpus.labels:
         raise CorpusError(NO_LABELS)
-    if not isinstance(model, Model | Scores):
-        model = read_scores(model, corpus.labels)
+    if isinstance(model, Model):
+        refuse_score_scale(settings)
+    else:
+        model, notes = as_scores(model, corpus.labels, settings.score_scale)
     decision = Decision.make(model.labels, only)
     keys = require_common_labels(corpus.labels, decision.labels)
     if isinstance(model, Scores):
@@ -86,17 +94,25 @@ def evaluate(
         settings = with_usable_cut(settings, model.front_ends)
         with running(workers, len(corpus), model.front_ends) as (cache, workers):
             clips, skipped = usable_clips(list(corpus), workers, model.needs)
-            model.provenance.refuse_overlap(clips, settings.speakers_differ)
+            notes = model.provenance.refuse_overlap(clips, settings.speakers_differ, read_secret())
             listener = model.listener(workers.device)
-            tests, lost = extract_tests(
-                clips, settings.cut, listener.front_ends, model.analysis, cache, workers
+            tests, lost, unchecked = extract_tests(
+                clips,
+                settings.cut,
+                listener.front_ends,
+                model.analysis,
+                model.provenance,
+                cache,
+                workers,
             )
-            skipped += lost
+            skipped, notes = skipped + lost, notes + unchecked
             report(tests, skipped, len(corpus))
             evidence = listener.weigh(tests, cache, workers)
         utterances, seconds = [test.clip.utterance for test in tests], evidence.seconds
         likelihoods, refused = model.judge(evidence)
 
+    for note in notes:
+        log.warning(note)
     likelihoods = likelihoods[:, decision.columns]
     dialects = np.array([utterance.dialect for utterance in utterances])
     inside = np.array([label_key(dialect) in keys for dialect in dialects])
@@ -120,7 +136,15 @@ def evaluate(
     channel = model.record.channel if isinstance(model, Model) else None
     figures = measure(trials, decision.labels)
     return Evaluation(
-        figures, outsiders, tuple(skipped), scores, trials, known, channel, settings.cut
+        figures,
+        outsiders,
+        tuple(skipped),
+        scores,
+        trials,
+        known,
+        channel,
+        settings.cut,
+        tuple(notes),
     )
 
 

@@ -35,7 +35,7 @@ from isogloss.workflows.material import Skipped, report, usable_clips
 from isogloss.workflows.model import Model
 from isogloss.workflows.parts import Part
 from isogloss.workflows.salient import String, salient_ngrams
-from isogloss.workflows.testset import extract_tests
+from isogloss.workflows.testset import extract_recordings
 
 _CLIPS_PER_SPEAKER, _MOST_CLIPS, _WINDOWS_PER_CLIP = 20, 10_000, 30
 _MIXTURE_ORDER = 2
@@ -101,8 +101,8 @@ def explain(
         most = max(1, min(_CLIPS_PER_SPEAKER, _MOST_CLIPS // max(1, len(grouped))))
         sample = [clip for own in grouped.values() for clip in own[:most]][:_MOST_CLIPS]
         listener = model.listener(workers.device)
-        found, lost = extract_tests(
-            sample, None, listener.front_ends, model.analysis, cache, workers
+        found, lost = extract_recordings(
+            sample, listener.front_ends, model.analysis, cache, workers
         )
         report(found, skipped + lost, len(wanted))
         voices: dict[tuple[int, str], list[Extracted]] = defaultdict(list)

@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import asdict, dataclass
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from isogloss.core.arrays import Array
-from isogloss.stats import metrics
+from isogloss.stats import intervals, metrics
 
 _DURATION_EDGES = (0.0, 2.0, 5.0, 15.0, 45.0, math.inf)  # seconds of speech
 
@@ -68,19 +67,22 @@ class Trials(NamedTuple):
     def select(self, mask: Array) -> "Trials":
         return Trials(*(field[mask] for field in self))
 
-    def replicates(self, metric: metrics.Metric) -> Array:
-        """The metric, then its value on each resample. Trials of equal speakers pair up."""
-        blocks = chain([np.ones((1, 1))], metrics.speaker_resamples(self.speakers, self.truth))
-        return np.concatenate(
-            [metric(self.likelihoods, self.truth, b * self.weights) for b in blocks]
+    def replicates(self, metric: metrics.Metric) -> intervals.Replicates:
+        return intervals.replicates(
+            metric, self.likelihoods, self.truth, self.speakers, self.weights
         )
 
     def estimate(self, metric: metrics.Metric) -> Estimate:
-        return summarise(self.replicates(metric))
+        return _estimate(
+            *intervals.interval(metric, self.likelihoods, self.truth, self.speakers, self.weights)
+        )
 
 
-def summarise(replicates: Array) -> Estimate:
-    values = (float(replicates[0]), *metrics.interval(replicates[1:]))
+def summarise(replicates: intervals.Replicates) -> Estimate:
+    return _estimate(replicates.value, *replicates.interval())
+
+
+def _estimate(*values: float) -> Estimate:
     return Estimate(*(None if math.isnan(value) else value for value in values))
 
 

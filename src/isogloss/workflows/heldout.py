@@ -109,7 +109,7 @@ class HeldOut:
             calibration,
             gate,
             *_class_moments(calibration.fuse(scores[rows.whole]), whole),
-            Provenance.of([row.extracted.clip for row in whole.rows]),
+            Provenance(),
             _record(whole, [fitted.sweep for fitted in chosen]),
         )
         return model, trials.select(rows.whole)
@@ -151,15 +151,17 @@ class HeldOut:
         )
         window = sorted(data.first_window().items())
         shapes = {k: [1, *v.shape[1:]] if k in PER_FRAME else list(v.shape) for k, v in window}
-        *partial, final = (Part(system, front_end, p, shapes) for p in system.fit(data, values))
+        pieces = []
+        # Each fold's parameters go once it is scored: with many dialects, they are large.
+        for fold, parameters in zip([*folds, None], system.fit(data, values), strict=True):
+            final = Part(system, front_end, parameters, shapes)
+            if fold is not None:
+                clips = [row.extracted for row in self._scored.subset(self._folds == fold).rows]
+                with self._workers.progress(f"Held-out {system.name}", None):
+                    pieces.append(final.score_clips(clips, self._cache, self._workers))
+                del final, parameters
         if not folded:
             return Fitted(final, np.zeros((len(self._folds), len(values), len(rows.labels))), [])
-        pieces = []
-        with self._workers.progress(f"Held-out {system.name}", len(folds)) as advance:
-            for fold, part in zip(folds, partial, strict=True):
-                clips = [row.extracted for row in self._scored.subset(self._folds == fold).rows]
-                pieces.append(part.score_clips(clips, self._cache, self._workers))
-                advance(1)
         scores = np.concatenate(pieces)[np.argsort(np.argsort(self._folds, kind="stable"))]
         return Fitted(final, scores, [])
 

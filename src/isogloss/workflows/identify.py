@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from isogloss.audio.steps import End, Reader, Step
-from isogloss.core.errors import CorpusError, OptionError, listing
+from isogloss.core.errors import CorpusError, listing
 from isogloss.core.result import Result
 from isogloss.core.utterance import Channel, Utterance, check_channel
-from isogloss.corpus import Corpus, find_format, load_corpus
-from isogloss.corpus.ids import file_ids
+from isogloss.corpus import Input, load_inputs
+from isogloss.corpus.ids import check_unambiguous
 from isogloss.corpus.rttm import Spans, read_rttm
 from isogloss.frontends.batches import batch_size, files_per_process
 from isogloss.frontends.extraction import shards_by_file
@@ -21,26 +21,7 @@ from isogloss.workflows.decision import Decision
 from isogloss.workflows.listener import Listener
 from isogloss.workflows.model import Model
 
-Input = Utterance | str | os.PathLike[str]
 _FILES_PER_JOB, _MOST_FILES_PER_SHARD = 8, 8
-
-
-def load_inputs(inputs: Input | Iterable[Input], **corpus_options: Any) -> Corpus:
-    """Audio files, folders, manifests and utterances, in order, as one corpus."""
-    items = [inputs] if isinstance(inputs, Utterance | str | os.PathLike) else inputs
-    utterances: list[Utterance] = []
-    loose = []
-    for item in items:
-        if isinstance(item, Utterance):
-            utterances.append(item)
-        elif os.path.exists(item) and find_format(Path(item)):
-            utterances.extend(load_corpus(item, **corpus_options))
-        else:
-            loose.append(len(utterances))
-            utterances.append(Utterance("", os.fspath(item)))
-    for i, name in zip(loose, file_ids([utterances[i].path for i in loose]), strict=True):
-        utterances[i] = utterances[i]._replace(id=name)
-    return Corpus(utterances)
 
 
 def identify(
@@ -71,10 +52,15 @@ def identify(
 
 def match_turns(path: Path, utterances: list[Utterance]) -> dict[str, dict[str, Spans]]:
     """By utterance id. An RTTM names a recording by its id or its file, and cannot hold spaces."""
-    turns, found = read_rttm(path), {}
-    for u in utterances:
-        names = ("_".join(name.split()) for name in (u.id, Path(u.path).stem, Path(u.path).name))
-        found[u.id] = next((turns[name] for name in names if name in turns), {})
+    turns = read_rttm(path)
+
+    def name_of(u: Utterance) -> str:
+        file = Path(u.path)
+        names = (u.id, u.path, os.path.splitext(u.path)[0], file.stem, file.name)
+        return next((x for name in names if (x := "_".join(name.split())) in turns), "")
+
+    check_unambiguous(path, ((name_of(u), u.path) for u in utterances))
+    found = {u.id: turns.get(name_of(u), {}) for u in utterances}
     if len(turns) == len(utterances) == 1 and utterances[0].path == "-":
         return {utterances[0].id: next(iter(turns.values()))}
     if not any(found.values()):
@@ -92,8 +78,9 @@ class Job:
 
     def __post_init__(self) -> None:
         check_channel(self.channel)
-        if (self.timeline or self.turns) and not self.listener.model.needs.audio:
-            raise OptionError("A timeline or speaker turns need a model that listens to audio.")
+        self.listener.model.needs.refuse_audio_options(
+            channel=self.channel is not None, timeline=self.timeline, turns=self.turns
+        )
 
     def run(self, utterances: list[Utterance], workers: Workers) -> Iterator[Result]:
         count = len(utterances)

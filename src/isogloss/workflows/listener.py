@@ -10,6 +10,7 @@ import numpy as np
 
 from isogloss.audio.steps import End, Step
 from isogloss.core.arrays import Arrays
+from isogloss.core.errors import if_weights_are_missing
 from isogloss.core.result import MIN_SPEECH_SECONDS, Result
 from isogloss.core.utterance import Utterance
 from isogloss.frontends.batches import Heard, batch_size, batches, distinct, hear
@@ -27,6 +28,11 @@ from isogloss.workflows.timeline import with_timeline
 
 if TYPE_CHECKING:
     from isogloss.workflows.model import Model
+
+_WHERE_WEIGHTS_ARE = (
+    "Say where the weights that the model was trained with are: --encoder FOLDER, or "
+    "--encoder OWNER/NAME@REVISION."
+)
 
 
 @dataclass
@@ -67,8 +73,9 @@ class Listener:
         self.parts = [
             replace(p, front_end=copy.copy(p.front_end)) for p in (*model.parts, model.distance)
         ]
-        for part in self.parts:
-            part.front_end.prepare(device)
+        with if_weights_are_missing(_WHERE_WEIGHTS_ARE):
+            for part in self.parts:
+                part.front_end.prepare(device)
         self.front_ends = distinct(part.front_end for part in self.parts)
         self._hearers = [f for f in self.front_ends if not isinstance(f, Given)]
         self._given = [f for f in self.front_ends if isinstance(f, Given)]

@@ -14,7 +14,13 @@ import numpy as np
 from isogloss.audio.survey import NARROW_RATE, WIDE_RATE, survey
 from isogloss.audio.windows import Analysis
 from isogloss.core.arrays import Array
-from isogloss.core.errors import AudioError, CorpusError, listing
+from isogloss.core.errors import (
+    AudioError,
+    CorpusError,
+    OptionError,
+    if_weights_are_missing,
+    listing,
+)
 from isogloss.core.options import MIN_WINDOW, TrainOptions
 from isogloss.core.result import MIN_SPEECH_SECONDS
 from isogloss.core.utterance import Utterance
@@ -25,6 +31,7 @@ from isogloss.frontends.given import AUDIO, Needs
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.workers import Workers
 from isogloss.systems.spec import Spec
+from isogloss.workflows.copies import copied_pairs, with_fingerprinter
 from isogloss.workflows.short_cuts import excerpts_of_audio, excerpts_of_tokens
 
 log = logging.getLogger("isogloss")
@@ -38,6 +45,10 @@ _UNLABELLED, _EMPTY = "no dialect label", "no tokens"
 NO_LABELS = (
     "The corpus has no dialect labels. A manifest needs a `dialect` column (or name yours with "
     "--dialect-column); a folder needs a subfolder for each dialect."
+)
+_WITHOUT_DOWNLOAD = (
+    "These systems need no download: gmm-svm, gmm, kld-gmm and gmm-ubm. "
+    "Or copy the checkpoint to a folder and pass --system encoder:model=FOLDER."
 )
 NO_SPEAKERS = (
     "{count} recordings have no speaker id, so each counts as a speaker of its own. If anyone "
@@ -121,13 +132,17 @@ def gather(
     needs = Needs.of(front_ends.values())
     clips, skipped = usable_clips(utterances, workers, needs)
     check_classes([clip.utterance for clip in clips], least_speakers, labels, skipped)
-    for front_end in front_ends.values():
-        front_end.prepare(workers.device)
+    with if_weights_are_missing(_WITHOUT_DOWNLOAD):
+        for front_end in front_ends.values():
+            front_end.prepare(workers.device)
+    if not needs.audio and (options.window or options.band != "auto"):
+        raise OptionError("band and window are for audio, and these systems read only tokens.")
     analysis = choose_analysis(clips, options, workers) if needs.audio else Analysis(WIDE_RATE)
 
-    found = extract(clips, list(front_ends.values()), analysis, cache, workers)
-    recordings, lost = with_speech(clips, found)
-    skipped += lost
+    first = with_fingerprinter(list(front_ends.values()))
+    recordings, lost = with_speech(clips, extract(clips, first, analysis, cache, workers))
+    recordings, copied = without_copies(recordings, cache, workers)
+    skipped += lost + copied
     check_classes([r.clip.utterance for r in recordings], least_speakers, labels, skipped)
     report(recordings, skipped, len(utterances))
 
@@ -223,6 +238,22 @@ def usable_clips(
             )
             skipped += [Skipped(clip.utterance, reason) for clip in (first, *rest)]
     return clips, skipped
+
+
+def without_copies(
+    recordings: Sequence[Extracted], cache: Cache, workers: Workers
+) -> tuple[list[Extracted], list[Skipped]]:
+    """Leave out copies under another speaker's id, which would end up on both sides of a split."""
+    utterances, reasons = [recording.clip.utterance for recording in recordings], {}
+    for i, j in copied_pairs(recordings, cache, workers):
+        first, second = utterances[i], utterances[j]
+        if first.dialect != second.dialect:
+            reasons[i] = f"a copy of {second.id}, which stands under another dialect"
+            reasons[j] = f"a copy of {first.id}, which stands under another dialect"
+        elif speaker_of(first) != speaker_of(second):
+            reasons.setdefault(j, f"a copy of {first.id}")
+    kept = [recording for i, recording in enumerate(recordings) if i not in reasons]
+    return kept, [Skipped(utterances[i], reasons[i]) for i in sorted(reasons)]
 
 
 def _refuse_if_misplaced(skipped: Sequence[Skipped], total: int) -> None:

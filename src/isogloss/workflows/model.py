@@ -15,7 +15,7 @@ from isogloss.audio.samples import Samples
 from isogloss.audio.steps import Reader, block_steps
 from isogloss.audio.windows import Analysis
 from isogloss.core.arrays import Array
-from isogloss.core.errors import AudioError, OptionError
+from isogloss.core.errors import AudioError, ModelError, OptionError
 from isogloss.core.options import TrainOptions
 from isogloss.core.result import Result
 from isogloss.core.stream import Stream
@@ -60,11 +60,11 @@ class Model:
         """For sending to workers, which make their own listeners."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """An existing file is replaced only once the new one is complete."""
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Replace an earlier model once this one is written; with `overwrite`, any other file."""
         from isogloss.workflows.model_file import save_model
 
-        save_model(self, Path(path))
+        save_model(self, path, overwrite)
 
     def identify(
         self,
@@ -86,7 +86,14 @@ class Model:
         decision = Decision.make(self.labels, only, prior, min_confidence)
         streams = tuple(Stream(name, text) for name, text in (tokens or {}).items())
         self.needs.check([Utterance("", "" if audio is None else "audio", streams=streams)])
+        check_channel(channel)
+        workers = Workers.of(**run)
+        if streams and not self.needs.streams:
+            raise OptionError("This model listens to audio, and reads no tokens.")
         if not self.needs.audio:
+            self.needs.refuse_audio_options(
+                sample_rate=sample_rate, channel=channel is not None, timeline=timeline
+            )
             return self.listener(CPU).token_result(
                 Utterance("tokens", "", streams=streams), decision
             )
@@ -95,15 +102,14 @@ class Model:
                 "An array needs its rate, and a file has its own: "
                 "identify(samples, sample_rate=16000), or identify(path)."
             )
-        check_channel(channel)
-        with Workers.of(**run).started() as workers, Reader() as reader:
+        with workers.started() as workers, Reader() as reader:
             if isinstance(audio, str | os.PathLike):
                 utterance, *others = reader.sides(
                     Utterance(Path(audio).stem, os.fspath(audio)), channel
                 )
                 steps, two_sided = reader.steps(utterance, self.analysis), bool(others)
             else:
-                samples = Samples(np.asarray(audio), int(sample_rate or 0))
+                samples = Samples([] if audio is None else audio, int(sample_rate or 0))
                 utterance = Utterance(
                     "samples", "", channel=channel if isinstance(channel, int) else None
                 )
@@ -164,4 +170,6 @@ class Model:
         """Log-likelihoods (recordings, labels), and which recordings are unknown."""
         novelty = evidence.novelty(self.gate)
         likelihoods = self.calibration(evidence.scores, evidence.seconds, trust(novelty))
+        if not np.isfinite(likelihoods).all():
+            raise ModelError("The model is damaged: it gives scores that are not numbers.")
         return likelihoods, novelty > self.gate.threshold

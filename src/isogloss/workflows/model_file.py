@@ -10,21 +10,24 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from isogloss.audio.windows import Analysis
 from isogloss.core.arrays import Arrays
-from isogloss.core.errors import ModelError, OptionError
+from isogloss.core.errors import ModelError, OptionError, OutputError
 from isogloss.core.options import MAX_WINDOW, MIN_WINDOW, TrainOptions
 from isogloss.frontends.but.folder import is_folder
+from isogloss.runtime.outputs import Kind, Output, StrPath
 from isogloss.stats.calibration import Calibration
+from isogloss.stats.metrics import METRICS
 from isogloss.stats.novelty import Gate
 from isogloss.systems.distance import distance_for
 from isogloss.systems.spec import Spec
 from isogloss.workflows.archive import read_archive, write_archive
 from isogloss.workflows.model import Model
-from isogloss.workflows.parts import Evidence, Part
+from isogloss.workflows.parts import Part
 from isogloss.workflows.provenance import Provenance
 from isogloss.workflows.record import TrainingRecord
 
 FORMAT = "isogloss-model"
-FORMAT_VERSION = 2  # version 1 lacks only what has a default
+FORMAT_VERSION = 3  # earlier versions lack only what has a default
+MODEL = Kind("a model", signature=rb'PK\x03\x04.{26}model\.json\{\s*"format": "isogloss-model"')
 _MAX_FEATURE_VALUES = 10**6
 
 
@@ -34,6 +37,7 @@ class _System:
     options: dict[str, Any]  # the front end's too
     weights: str | None  # the checksum of a pretrained encoder
     shapes: dict[str, list[int]]  # of the front end's arrays, for a window of one frame
+    commit: str | None = None  # on the hub, that has those weights
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,11 @@ def describe(model: Model) -> dict[str, Any]:
     """The file's JSON member: everything but the arrays."""
     systems = [
         _System(
-            p.system.name, Spec.of(p.system, p.front_end).values(), p.front_end.weights, p.shapes
+            p.system.name,
+            Spec.of(p.system, p.front_end).values(),
+            p.front_end.weights,
+            p.shapes,
+            p.front_end.commit,
         )
         for p in model.parts
     ]
@@ -75,7 +83,7 @@ def describe(model: Model) -> dict[str, Any]:
     return {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(header)}
 
 
-def save_model(model: Model, path: Path) -> None:
+def save_model(model: Model, path: StrPath, overwrite: bool) -> None:
     groups = {f"system{i}": part.parameters for i, part in enumerate(model.parts)} | {
         "distance": model.distance.parameters,
         "provenance": asdict(model.provenance),
@@ -87,7 +95,11 @@ def save_model(model: Model, path: Path) -> None:
         },
     }
     arrays = {f"{group}/{k}": v for group, members in groups.items() for k, v in members.items()}
-    write_archive(path.expanduser(), describe(model), arrays)
+    try:
+        with Output.file(MODEL, path, overwrite).writing_file() as file:
+            write_archive(file, describe(model), arrays)
+    except OutputError as error:
+        raise ModelError(str(error)) from error
 
 
 def load_model(
@@ -104,6 +116,7 @@ def load_model(
                 f"This one reads up to {FORMAT_VERSION}: upgrade it."
             )
         model = _assemble(TypeAdapter(_Header).validate_python(header), arrays, encoder)
+        _check_record(model)
         _try_out(model)
     except OptionError as error:
         raise ModelError(f"{path} is damaged, or from a newer isogloss: {error}") from error
@@ -121,8 +134,10 @@ def _assemble(header: _Header, arrays: Arrays, encoder: str | os.PathLike[str] |
     for i, system in enumerate(header.systems):
         moved = _moved(system.options, Path(encoder)) if encoder else {}
         spec = Spec.parse(system.name, system.options | moved)
-        front_end = spec.front_end(system.weights)
+        front_end = spec.front_end(system.weights, None if moved else system.commit)
         parts.append(Part(spec.system(), front_end, group(f"system{i}"), system.shapes))
+    if encoder and not any(_moved(system.options, Path(encoder)) for system in header.systems):
+        raise ModelError(f"The model has no use for {encoder}: it needs no weights of that kind.")
     host = parts[header.distance_on]
     distance = replace(host, system=distance_for(host.front_end), parameters=group("distance"))
     fusion = group("calibration")
@@ -154,7 +169,7 @@ def _moved(options: dict[str, Any], place: Path) -> dict[str, str]:
 
 def _try_out(model: Model) -> None:
     """Score a blank window, so that arrays which do not fit together are found on opening."""
-    size, spans = len(model.labels), model.provenance.spans
+    size = len(model.labels)
     shapes = [shape for part in model.parts for shape in part.shapes.values()]
     if any(np.prod(shape, dtype=float) > _MAX_FEATURE_VALUES for shape in shapes):
         raise ValueError("its features are too wide")
@@ -165,16 +180,32 @@ def _try_out(model: Model) -> None:
             )
             for part in (*model.parts, model.distance)
         )
-        likelihoods, _ = model.judge(
-            Evidence(np.stack(scores, axis=1), distance[0], np.ones(1), np.ones(1))
-        )
+        likelihoods = model.calibration(np.stack(scores, axis=1), np.ones(1))
     if (
         not len(set(model.labels)) == size >= 2
         or {x.shape for x in (*scores, likelihoods)} != {(1, size)}
+        or distance.shape != (1, 1)
         or not np.isfinite(likelihoods).all()
-        or any((part.parameters.get("variances", np.ones(1)) <= 0).any() for part in model.parts)
+        or any(
+            (x <= 0).any() for p in model.parts for k, x in p.parameters.items() if "variances" in k
+        )
         or {model.class_means.shape, model.class_covariance.shape} != {(size, size)}
-        or spans.shape != (len(model.provenance.files), 3)
-        or len(model.record.sweeps) != len(model.parts)
     ):
         raise ValueError("its arrays do not fit together")
+
+
+def _check_record(model: Model) -> None:
+    """Find emptied fields on opening, and not when they are used."""
+    record, labels, gate = model.record, model.labels, model.gate
+    held_out, specs = record.held_out, [Spec.of(p.system, p.front_end) for p in model.parts]
+    if (
+        not all(labels)
+        or min(gate.longest, gate.spread, gate.threshold, model.calibration.longest) <= 0
+        or model.calibration.half_life < 0
+        or any(len(spec.candidates) > 1 for spec in specs)
+        or len(record.sweeps) != len(specs)
+        or len(record.dialects) != len(labels)
+        or (held_out and not held_out.labels == list(held_out.recall) == list(record.dialects))
+        or (held_out and not METRICS.keys() <= held_out.metrics.keys())
+    ):
+        raise ValueError("its description is incomplete")

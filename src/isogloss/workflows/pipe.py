@@ -59,6 +59,8 @@ def follow(
     check_channel(channel)
     if channel == "each":
         raise OptionError("A live pipe gets one answer. Choose a channel by its number, or mix.")
+    if bare and channel not in (None, 0, "mix"):
+        raise OptionError(f"Bare samples are mono, and have no channel {channel}.")
     encoding, rate = bare or ("pcm16", model.analysis.rate)
     stream = model.stream(rate, encoding=encoding, **options)
     last, arriving = stream.result, _Arriving(pipe)
@@ -73,11 +75,14 @@ def follow(
             chunks = file.read(rate, channel=channel if isinstance(channel, int) else None)
         try:
             for chunk in chunks:
+                arriving.raise_interrupt()
                 if (result := stream.push(chunk)) is not last and running:
                     yield named(last := result)
         except AudioError as error:
+            arriving.raise_interrupt()
             yield Result(UTTERANCE.id, NAME, "error", message=str(error))
             return
+    arriving.raise_interrupt()
     yield named(stream.finish())
 
 
@@ -85,7 +90,12 @@ class _Arriving(io.RawIOBase):
     """Gives whatever has arrived, where a buffered read would wait for all that was asked."""
 
     def __init__(self, pipe: Any) -> None:
-        self._pipe = pipe
+        self._pipe, self._interrupted = pipe, False
+
+    def raise_interrupt(self) -> None:
+        """Raise any Ctrl-C. PyAV would swallow it, so it was told that the pipe had ended."""
+        if self._interrupted:
+            raise KeyboardInterrupt
 
     def readable(self) -> bool:
         return True
@@ -94,4 +104,8 @@ class _Arriving(io.RawIOBase):
         return bytes(self._pipe.peek(size))
 
     def readinto(self, buffer: Any) -> int:
-        return int(self._pipe.readinto1(buffer))
+        try:
+            return 0 if self._interrupted else int(self._pipe.readinto1(buffer))
+        except KeyboardInterrupt:
+            self._interrupted = True
+            return 0

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from isogloss.core.errors import CorpusError, listing
+from isogloss.core.errors import CorpusError, OptionError, listing
 from isogloss.core.labels import label_key
-from isogloss.core.options import CorpusOptions
+from isogloss.core.options import CorpusOptions, TestOptions
 from isogloss.core.scores import Scores
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import delimited
@@ -25,7 +25,7 @@ log = logging.getLogger("isogloss")
 ScoresLike = Scores | str | os.PathLike[str]
 _Item = tuple[int, str, str, str]  # line, id, label, value
 
-_LEAST_PROBABILITY = 1e-12
+_LEAST_PROBABILITY, _LARGEST = 1e-12, 1e30
 _PREFIXES = ("score_", "p_")
 _FORMS = (
     "Give a table with an id column and a column for each dialect, lines of `id dialect score`, "
@@ -33,8 +33,33 @@ _FORMS = (
 )
 
 
-def read_scores(path: str | os.PathLike[str], labels: Sequence[str]) -> Scores:
-    """Log-likelihoods, or probabilities if every row adds up to one.
+def refuse_score_scale(settings: TestOptions) -> None:
+    if settings.score_scale != "auto":
+        raise OptionError("--score-scale is for a file of another system's scores.")
+
+
+def as_scores(source: ScoresLike, labels: Sequence[str], scale: str) -> tuple[Scores, list[str]]:
+    """Log-likelihoods with the spelling of `labels`, and for a file a note on how it was read."""
+    if not isinstance(source, Scores):
+        scores, reading = read_scores(source, labels, scale)
+        return scores, [f"{os.fspath(source)} is read as {reading}."]
+    matrix = np.asarray(source.matrix, float)
+    if matrix.shape != (len(source.ids), len(source.labels)) or not matrix.size:
+        raise CorpusError(
+            f"Scores need a row for each id and a column for each label, not {matrix.shape}."
+        )
+    if not (np.abs(matrix) < _LARGEST).all():
+        raise CorpusError("Some of the scores are not finite numbers.")
+    spelling = {label_key(label): label for label in labels}
+    names = tuple(spelling.get(label_key(label), label) for label in source.labels)
+    given = Scores(tuple(source.ids), names, matrix)
+    return (_as_logs("Scores", given, scale)[0] if scale == "probability" else given), []
+
+
+def read_scores(
+    path: str | os.PathLike[str], labels: Sequence[str], scale: str = "auto"
+) -> tuple[Scores, str]:
+    """A file's scores as log-likelihoods, and what they were taken to be.
 
     `labels` tell the dialects from other columns, and give their spelling. The file may have more.
     """
@@ -51,21 +76,49 @@ def read_scores(path: str | os.PathLike[str], labels: Sequence[str]) -> Scores:
             f"{path} has no scores for the dialects {', '.join(labels)[:300]}. {_FORMS}"
         )
     for line, name, label, text in items:
-        if not abs(value := _number(text)) < 1e30:
+        if not abs(value := _number(text)) < _LARGEST:
             raise CorpusError(f"{path}, line {line}: {text!r} is not a finite number.")
         if rows[name].setdefault(named[label], value) != value:
             raise CorpusError(f"{path}, line {line}: {name} is scored twice, differently.")
     if gaps := [f"{name}: {x}" for name, row in rows.items() for x in found if x not in row]:
         raise CorpusError(f"{path} lacks these scores:{listing(gaps, 5)}")
     matrix = np.array([[row[label] for label in found] for row in rows.values()])
-    if matrix.min() >= 0 and np.allclose(matrix.sum(axis=1), 1, atol=0.005 * len(found) + 0.01):
-        matrix = np.log(np.maximum(matrix, _LEAST_PROBABILITY))
-    return Scores(tuple(rows), tuple(found), matrix)
+    return _as_logs(str(path), Scores(tuple(rows), tuple(found), matrix), scale)
+
+
+def _as_logs(source: str, scores: Scores, scale: str) -> tuple[Scores, str]:
+    """The scores as log-likelihoods, and what they were taken to be."""
+    matrix, sums = scores.matrix, scores.matrix.sum(axis=1)
+    scored = matrix.any(axis=1)  # in probabilities, a row of zeros is a recording without an answer
+    rounding = min(0.2, 0.005 * matrix.shape[1] + 0.01)
+    fits = {
+        name: (np.abs(sums / total - 1) <= rounding) & (matrix >= 0).all(axis=1)
+        for name, total in (("probabilities", 1), ("probabilities in percent", 100))
+    }
+    reading = max(fits, key=lambda name: fits[name].sum())
+    if scale == "auto" and not (scored.any() and fits[reading][scored].all()):
+        # Logs that are never negative and never large would be a strange system's.
+        if 0 <= matrix.min() <= matrix.max() <= 100 or fits[reading].mean() > 0.5:
+            odd = int(np.argmax(~fits[reading] & scored))
+            raise CorpusError(
+                f"{source} looks like probabilities, but those of {scores.ids[odd]} add up to "
+                f"{sums[odd]:g}. Correct it, or say --score-scale probability or --score-scale log."
+            )
+        scale = "log"
+    if scale == "log":
+        return scores, "natural-log likelihoods"
+    if matrix.min() < 0 or not scored.any():
+        raise CorpusError(f"{source} holds no probabilities: they are negative, or all zero.")
+    logs = np.log(np.maximum(matrix[scored] / sums[scored, None], _LEAST_PROBABILITY))
+    if not scored.all():
+        reading += f", without its rows of zeros ({np.count_nonzero(~scored)})"
+    ids = tuple(scores.ids[i] for i in np.flatnonzero(scored))
+    return Scores(ids, scores.labels, logs), reading
 
 
 def _number(text: str) -> float:
     try:
-        return float(text.replace("\u2212", "-").replace(",", "."))
+        return float(text.removesuffix("%").replace("\u2212", "-").replace(",", "."))
     except ValueError:
         return math.nan
 

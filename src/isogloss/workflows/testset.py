@@ -18,12 +18,14 @@ from isogloss.corpus.corpus import speaker_of
 from isogloss.corpus.ids import span_id
 from isogloss.frontends.base import FrontEnd
 from isogloss.frontends.extraction import Clip, Extracted, extract
+from isogloss.frontends.fingerprint import Fingerprinter
 from isogloss.frontends.given import Needs
-from isogloss.frontends.mfcc import Mfcc, MfccOptions
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.workers import Workers
+from isogloss.workflows.copies import with_fingerprinter
 from isogloss.workflows.figures import Trials
-from isogloss.workflows.material import Skipped, with_speech
+from isogloss.workflows.material import Skipped, with_speech, without_copies
+from isogloss.workflows.provenance import Provenance
 
 log = logging.getLogger("isogloss")
 
@@ -37,27 +39,56 @@ def with_usable_cut(settings: Settings, front_ends: Sequence[FrontEnd]) -> Setti
     return settings
 
 
-def extract_tests(
+def extract_recordings(
     clips: Sequence[Clip],
-    cut: float | None,
     front_ends: Sequence[FrontEnd],
     analysis: Analysis,
     cache: Cache,
     workers: Workers,
 ) -> tuple[list[Extracted], list[Skipped]]:
-    """The clips that can be scored, or with `cut` their pieces, and the clips that cannot."""
-    # Lengths come from decoding, since headers lie, and the cheapest front end will do for that.
-    first = [Mfcc(MfccOptions())] if cut else front_ends
-    found, skipped = with_speech(clips, extract(clips, first, analysis, cache, workers))
-    if cut:
-        pieces = [piece for recording in found for piece in _pieces(recording, cut)]
-        # A piece that falls in a pause is no fault of the corpus, and is not reported.
-        found, _ = with_speech(
-            pieces, extract(pieces, front_ends, analysis, cache, workers, "Cutting")
-        )
+    """The clips that can be scored, and those that cannot."""
+    found, skipped = with_speech(clips, extract(clips, front_ends, analysis, cache, workers))
     if not found:
         raise CorpusError(f"No recording has enough speech to score.{listing(map(str, skipped))}")
     return found, skipped
+
+
+def extract_tests(
+    clips: Sequence[Clip],
+    cut: float | None,
+    front_ends: Sequence[FrontEnd],
+    analysis: Analysis,
+    training: Provenance,
+    cache: Cache,
+    workers: Workers,
+) -> tuple[list[Extracted], list[Skipped], list[str]]:
+    """The clips to test, or with `cut` their pieces; those left out; and notes for the user.
+
+    Raises CorpusError if many are copies of `training` recordings.
+    """
+    # To cut them, their lengths must be decoded, since headers lie. Fingerprints will do for that.
+    first = [Fingerprinter()] if cut else with_fingerprinter(front_ends)
+    found, skipped = extract_recordings(clips, first, analysis, cache, workers)
+    found, known, notes = training.without_copies(found, cache, workers)
+    found, copied = without_copies(found, cache, workers)
+    if cut:
+        found = cut_into_pieces(found, cut, front_ends, analysis, cache, workers)
+    if not found:
+        raise CorpusError(f"No recording is left to score.{listing(map(str, copied))}")
+    return found, skipped + known + copied, notes
+
+
+def cut_into_pieces(
+    recordings: Sequence[Extracted],
+    seconds: float,
+    front_ends: Sequence[FrontEnd],
+    analysis: Analysis,
+    cache: Cache,
+    workers: Workers,
+) -> list[Extracted]:
+    """A piece that falls in a pause is no fault of the corpus, and is left out unreported."""
+    pieces = [piece for recording in recordings for piece in _pieces(recording, seconds)]
+    return with_speech(pieces, extract(pieces, front_ends, analysis, cache, workers, "Cutting"))[0]
 
 
 def _pieces(recording: Extracted, seconds: float) -> list[Clip]:

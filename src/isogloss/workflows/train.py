@@ -7,12 +7,15 @@ from typing import Any
 
 from isogloss.core.errors import OptionError
 from isogloss.core.options import TrainOptions
+from isogloss.runtime.account import make_secret
 from isogloss.workflows.arguments import CorpusLike, as_corpus, running, take_workers
 from isogloss.workflows.confounds import check_channel
+from isogloss.workflows.copies import landmarks
 from isogloss.workflows.figures import measure
 from isogloss.workflows.heldout import HeldOut
 from isogloss.workflows.material import gather
 from isogloss.workflows.model import Model
+from isogloss.workflows.provenance import Provenance
 from isogloss.workflows.recipe import make_recipe
 
 
@@ -39,7 +42,9 @@ def train(
         material = gather(corpus, specs, settings, 2, cache, workers)
         model, trials = HeldOut(material, specs, settings, cache, workers).model(specs)
         record = replace(model.record, held_out=measure(trials, model.labels))
+        recordings = [row.extracted for row in material.subset(material.whole).rows]
+        clips = [recording.clip for recording in recordings]
+        provenance = Provenance().plus(clips, landmarks(recordings, cache, workers), make_secret())
         if settings.audit and model.needs.audio:
-            clips = [row.extracted.clip for row in material.subset(material.whole).rows]
             record = replace(record, channel=check_channel(clips, cache, workers))
-        return replace(model, record=record)
+        return replace(model, record=record, provenance=provenance)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from isogloss.audio.decode import AudioFile
 from isogloss.audio.windows import Analysis, Windower
-from isogloss.core.errors import AudioError, OptionError
+from isogloss.core.errors import AudioError, OptionError, if_weights_are_missing
 from isogloss.core.options import TrainOptions
 from isogloss.core.utterance import Utterance
+from isogloss.corpus import Input, load_inputs
 from isogloss.corpus.textgrid import Interval
 from isogloss.frontends.base import FrontEnd
 from isogloss.frontends.given import Given, Needs
@@ -18,10 +19,9 @@ from isogloss.systems.data import TrainingData
 from isogloss.systems.spec import Spec, split_spec
 from isogloss.systems.tokens import UNITS, Tokeniser, fit_units
 from isogloss.workflows.arguments import running
-from isogloss.workflows.identify import Input, load_inputs
 from isogloss.workflows.material import choose_analysis, usable_clips
 from isogloss.workflows.model import Model
-from isogloss.workflows.testset import extract_tests
+from isogloss.workflows.testset import extract_recordings
 
 
 class Transcription(NamedTuple):
@@ -55,7 +55,8 @@ def transcribe(
     if isinstance(front_end, Given):
         yield from (_given(front_end, utterance) for utterance in utterances)
         return
-    front_end.prepare(workers.device)
+    with if_weights_are_missing("--tokens units,frames=mfcc needs no download."):
+        front_end.prepare(workers.device)
     with running(workers, len(utterances), [front_end]) as (cache, workers):
         if isinstance(front_end, Recogniser):
             transcriber: Transcriber = front_end.transcribe
@@ -63,7 +64,7 @@ def transcribe(
             if not isinstance(tokens, Model):
                 clips, _ = usable_clips(utterances, workers, need_labels=False)
                 analysis = choose_analysis(clips, TrainOptions(), workers)
-                found, _ = extract_tests(clips, None, [front_end], analysis, cache, workers)
+                found, _ = extract_recordings(clips, [front_end], analysis, cache, workers)
                 entries = [recording.entries[front_end.identity] for recording in found]
                 data = TrainingData.plain(entries, cache, workers)
                 units = fit_units(data, spec.values()["units"])

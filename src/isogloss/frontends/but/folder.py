@@ -2,6 +2,7 @@
 
 import configparser
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -9,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from isogloss.core.arrays import Array
-from isogloss.core.errors import ModelError
+from isogloss.core.errors import ModelError, WeightsError
+from isogloss.runtime.outputs import note_inputs
 from isogloss.stats.phone_loop import STATES
 
 CONTEXT, COSINES = 16, 11  # frames on each side, the current one included; and what is kept of them
 _NETWORKS = ("band0", "band1", "merger")
+_PARTS = ("dicts", "norms", "weights", "windows")
 # The only values of these settings that are implemented.
 _FIXED = {
     "posteriors.system": "lcrc",
@@ -60,11 +63,12 @@ class Folder:
 
 
 def is_folder(path: Path) -> bool:
-    return (path / "dicts" / "phonemes").is_file() or (path / "weights").is_dir()
+    return os.path.isfile(path / "dicts" / "phonemes") or os.path.isdir(path / "weights")
 
 
 def read_folder(path: Path) -> Folder:
     try:
+        note_inputs([path / "config", *(x for name in _PARTS for x in (path / name).glob("*"))])
         folder = _read(path)
         left, right, merger = folder.networks
         if (
@@ -78,9 +82,8 @@ def read_folder(path: Path) -> Folder:
         if folder.hop * 100 != folder.rate or not folder.hop <= folder.frame <= folder.rate // 10:
             raise ValueError("only frames every 10 ms are supported")
     except OSError as error:
-        raise ModelError(
-            f"Cannot read the phone recogniser {path}: {error.filename}: {error.strerror}. If it "
-            "moved, say where it is with --encoder."
+        raise WeightsError(
+            f"Cannot read the phone recogniser {path}: {error.filename}: {error.strerror}."
         ) from error
     except (ValueError, LookupError, configparser.Error) as error:
         raise ModelError(f"{path} is not a usable BUT phone recogniser: {error}.") from error

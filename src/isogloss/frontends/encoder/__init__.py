@@ -27,8 +27,9 @@ _loading = threading.Lock()
 class EncoderOptions(Options):
     model: str = option(
         "openai/whisper-small",
-        "A name on the Hugging Face hub, or a folder. openai/whisper-base and openai/whisper-tiny "
-        "are faster. Encoders other than Whisper need the torch extra.",
+        "OWNER/NAME or OWNER/NAME@REVISION on the Hugging Face hub, or a folder. "
+        "openai/whisper-base and openai/whisper-tiny are faster. "
+        "Encoders other than Whisper need the torch extra.",
     )
     layer: int | None = option(
         None,
@@ -52,8 +53,8 @@ class Encoder(FrontEnd):
     options: EncoderOptions
 
     def prepare(self, device: str) -> None:
-        checkpoint = find_checkpoint(self.options.model)
-        self.adopt(checkpoint.checksum, checkpoint.source)
+        checkpoint = find_checkpoint(self.options.model, self.weights, self.commit)
+        self.weights, self.commit = checkpoint.checksum, checkpoint.commit
         if checkpoint.depth < 1:
             raise ModelError(f"{checkpoint.source} does not say how many layers it has.")
         depth, layer = checkpoint.depth, self.options.layer
@@ -73,12 +74,15 @@ class Encoder(FrontEnd):
 
     @property
     def identity(self) -> tuple[object, ...]:
-        heads = self._checkpoint.config.get("encoder_attention_heads")
+        checkpoint = self._checkpoint
+        # Whisper runs on our own code, which reads nothing else of its settings.
+        heads = checkpoint.config.get("encoder_attention_heads")
+        settings = heads if checkpoint.is_whisper else checkpoint.settings
         # Each kind of device has its own arithmetic.
         precision = (
             self.options.precision if self._device == CPU else self._device.partition(":")[0]
         )
-        return (self.name, self.weights, heads, self._layers.top, precision)
+        return (self.name, self.weights, settings, self._layers.top, precision)
 
     def _network(self) -> Network:
         with _loading:

@@ -10,22 +10,29 @@ from pathlib import Path
 from typing import Any
 
 from isogloss.core.arrays import Arrays
-from isogloss.core.errors import ModelError
+from isogloss.core.errors import ModelError, WeightsError
 from isogloss.frontends.base import mismatch
-from isogloss.runtime.cache import cache_folder, make_key
-from isogloss.runtime.files import atomic_write, signature
+from isogloss.frontends.encoder import hub
+from isogloss.runtime import files
+from isogloss.runtime.cache import cache_folder, cache_write
+from isogloss.runtime.files import make_key
+from isogloss.runtime.outputs import note_inputs
 
-_WITHOUT_DOWNLOAD = (
-    "These systems need no download: gmm-svm, gmm, kld-gmm and gmm-ubm. "
-    "Or copy the checkpoint to a folder and pass --system encoder:model=FOLDER."
-)
 _SINGLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_CONFIG, _VOCABULARY = "config.json", "vocab.json"
+_PREPROCESSORS = (
+    "preprocessor_config.json",
+    "processor_config.json",
+)  # before transformers 5, and since
+_SETTINGS = (_CONFIG, _VOCABULARY, *_PREPROCESSORS)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    source: str  # a name on the Hugging Face hub, or a folder
+    source: str  # OWNER/NAME[@REVISION] on the Hugging Face hub, or a folder
+    commit: str | None  # on the hub
     checksum: str  # SHA-256 of the weight files
+    settings: str  # a checksum of the configuration, the vocabulary and the preprocessor
     config: dict[str, Any] = field(hash=False)
 
     @property
@@ -36,13 +43,9 @@ class Checkpoint:
     def depth(self) -> int:
         return int(self.config.get("encoder_layers") or self.config.get("num_hidden_layers") or 0)
 
-    def folder(self, *also: str) -> Path:
-        """The files themselves, and any that are `also` named, downloaded if need be."""
-        folder = _locate(self.source, *also)
-        if _checksum(folder) != self.checksum:
-            _memo(self.source).unlink(missing_ok=True)
-            raise mismatch(self.source)
-        return folder
+    def folder(self) -> Path:
+        """The files themselves, downloaded if need be."""
+        return _locate(self.source, self.checksum, self.commit)[0]
 
     def encoder_weights(self) -> Arrays:
         """Whisper's encoder in float32, named as inside it. The decoder is never read."""
@@ -77,25 +80,47 @@ def anchored(source: str) -> str:
     )
 
 
-def find_checkpoint(source: str) -> Checkpoint:
-    """After the first time, this needs neither the network nor the original download."""
+def find_checkpoint(
+    source: str, checksum: str | None = None, commit: str | None = None
+) -> Checkpoint:
+    """The checkpoint that `source` names, or the one with the `checksum` that a model recorded.
+
+    After the first time, this needs neither the network nor the original download.
+    """
     with reading(source):
-        memo = _memo(source)
+        memo = _memo(source, checksum)
         with suppress(OSError, ValueError, TypeError):
-            return Checkpoint(**json.loads(memo.read_bytes()))
-        folder = _locate(source)
-        config = dict(json.loads((folder / "config.json").read_bytes()))
-        checkpoint = Checkpoint(source, _checksum(folder), config)
-    with atomic_write(memo) as file:
-        file.write(json.dumps(asdict(checkpoint)).encode())
+            return Checkpoint(**json.loads(memo.read_bytes() if memo else ""))
+        folder, found = _locate(source, checksum, commit)
+        settings = [path.read_bytes() if path.exists() else b"" for path in _settings(folder)]
+        checkpoint = Checkpoint(
+            source,
+            None if os.path.isdir(source) else folder.name,
+            found,
+            make_key([hashlib.sha256(content).hexdigest() for content in settings]),
+            dict(json.loads((folder / _CONFIG).read_bytes())),
+        )
+        # What a saved model asks for never changes what the bare name stands for.
+        for path in filter(None, {memo, _memo(source, found)}):
+            with cache_write(path) as file:
+                file.write(json.dumps(asdict(checkpoint)).encode())
     return checkpoint
 
 
-def _memo(source: str) -> Path:
-    files = (
-        [Path(source, "config.json"), *_weight_files(Path(source))] if os.path.isdir(source) else []
-    )
-    return cache_folder("encoders") / f"{make_key(source, [signature(f) for f in files])}.json"
+def _memo(source: str, checksum: str | None) -> Path | None:
+    """Where the answer is remembered. None for a folder whose changes could go unnoticed."""
+    state = []
+    if os.path.isdir(source):
+        own = [p for p in (*_settings(Path(source)), *_weight_files(Path(source))) if p.exists()]
+        note_inputs(own)
+        if not files.HAS_CHANGE_TIME:
+            return None
+        state = [files.signature(path) for path in own]
+    return cache_folder("encoders") / f"{make_key(source, checksum, state)}.json"
+
+
+def _settings(folder: Path) -> list[Path]:
+    return [folder / name for name in _SETTINGS]
 
 
 def _weight_files(folder: Path) -> list[Path]:
@@ -119,30 +144,48 @@ def _checksum(folder: Path) -> str:
     return checksum.hexdigest()
 
 
-def _locate(source: str, *also: str) -> Path:
+def _locate(source: str, checksum: str | None, commit: str | None) -> tuple[Path, str]:
+    """A folder of `source` whose weights have the `checksum`, if one is given; and their own."""
+    for folder in _candidates(source, commit, search=checksum is not None):
+        if checksum in (None, found := _checksum(folder)):
+            return folder, found
+    raise mismatch(source)
+
+
+def _candidates(source: str, commit: str | None, search: bool) -> Iterator[Path]:
+    """What is on this machine comes first. With `search`, any of its revisions may do."""
     if os.path.isdir(source):
-        return Path(source)
-    if os.path.isabs(source) or source.startswith(".") or source.count("/") != 1:
-        raise ModelError(
+        yield Path(source)
+        return
+    if not (match := hub.NAME.fullmatch(source)):
+        raise WeightsError(
             f"The encoder {source!r} is neither a folder nor a hub name like openai/whisper-base."
         )
-    from huggingface_hub import snapshot_download
+    name, revision = match.groups()
+    usual = hub.local_snapshot(name, commit or revision)
+    if usual and _is_complete(usual):
+        yield usual
+    if search:
+        yield from (x for x in hub.local_snapshots(name) if x != usual and _is_complete(x))
+    wanted = [*_SETTINGS, _SINGLE, _INDEX, "model-*.safetensors"]
+    if commit:
+        with suppress(WeightsError):  # the history may have been rewritten, and the weights kept
+            yield hub.download(name, commit, wanted)
+    yield hub.download(name, revision, wanted)
 
-    def fetch(offline: bool) -> Path:
-        names = ["config.json", "preprocessor_config.json", _SINGLE, _INDEX, "model-*.safetensors"]
-        return Path(
-            snapshot_download(source, allow_patterns=[*names, *also], local_files_only=offline)
-        )
 
-    with suppress(OSError, ValueError, ModelError):
-        folder = fetch(offline=True)
-        wanted = [*(folder / name for name in ("config.json", *also)), *_weight_files(folder)]
-        if all(path.exists() for path in wanted):
-            return folder
+def _is_complete(folder: Path) -> bool:
+    """Whether a download, perhaps by another program, has all that its kind of model needs."""
     try:
-        return fetch(offline=False)
-    except Exception as error:  # the hub passes on whatever its HTTP library raises
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
-        raise ModelError(
-            f"Cannot download {source} from huggingface.co ({reason}).\n{_WITHOUT_DOWNLOAD}"
-        ) from error
+        config = json.loads((folder / _CONFIG).read_bytes())
+        needed = _weight_files(folder)
+    except (OSError, ValueError, ModelError):
+        return False
+    if is_ctc(config):
+        needed.append(folder / _VOCABULARY)
+    prepared = any((folder / name).exists() for name in _PREPROCESSORS)
+    return all(map(Path.exists, needed)) and (prepared or config.get("model_type") == "whisper")
+
+
+def is_ctc(config: dict[str, Any]) -> bool:
+    return any(name.endswith("ForCTC") for name in config.get("architectures") or [])
