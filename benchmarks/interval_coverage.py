@@ -52,7 +52,7 @@ def coverage(scene: Scene, speakers: int, name: str, tests: int) -> tuple[float,
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(metrics.METRICS))
-    parser.add_argument("--tests", type=int, default=400, help="for each scene and size")
+    parser.add_argument("--tests", type=int, default=200, help="for each scene and size")
     given = parser.parse_args()
     print("| Coverage, %: mean (worst scene) |", " | ".join(map(str, SPEAKERS)), "|")
     for name in given.names:

@@ -1,18 +1,26 @@
 """Saves a small model of every system, with its answers, for the current format version.
 
-Run it once for each new format version. The files of released versions are never made again.
+Run it once for each new format version. Files that exist are never made again.
 """
 
 import json
+import sys
+import tempfile
 from pathlib import Path
 
 import isogloss
 from isogloss.cli.demo import CORPUS
-from isogloss.workflows.model_file import FORMAT_VERSION
+from isogloss.model.file import FORMAT_VERSION
+
+TESTS = Path(__file__).parent.parent / "tests"
+sys.path.append(str(TESTS))
+
+from token_data import write_but, write_token_files  # noqa: E402
 
 # Float32, because int8 rounds differently from one processor to the next.
 ENCODER = "encoder:model=openai/whisper-tiny,precision=float32,mixtures=8,dims=24,align=8"
-MODELS = {
+BUT = "tokens=/tmp/isogloss-golden-but,precision=exact,order=2"  # a model records this path
+AUDIO_MODELS = {
     "acoustic": [
         "gmm:mixtures=8",
         "kld-gmm:mixtures=8,nr=0.25",
@@ -21,14 +29,28 @@ MODELS = {
     ],
     "encoder": [ENCODER],
     "units": ["prsvm:frames=mfcc,units=16", "prlm:frames=mfcc,units=16"],
+    "but": [f"prsvm:{BUT}", f"prlm:{BUT}"],
 }
+TOKEN_SYSTEMS = ["prsvm:tokens=phones,order=2", "prlm:tokens=words,chars=true,order=2"]
+
+
+def save(name: str, training: isogloss.Corpus, systems: list[str], tests: dict) -> None:
+    """`tests` has the utterances to answer for, by the name that the test finds them under."""
+    path = TESTS / f"golden/v{FORMAT_VERSION}-{name}.isogloss"
+    if not path.exists():
+        model = isogloss.train(training, systems)
+        model.save(path)
+        results = isogloss.identify(model, tests.values())
+        answers = {key: result.probabilities for key, result in zip(tests, results, strict=True)}
+        path.with_suffix(".json").write_text(json.dumps(answers, indent=1) + "\n")
+
 
 if __name__ == "__main__":
     training, test = isogloss.load_corpus(CORPUS).split(test=0.25)
-    for name, systems in MODELS.items():
-        path = Path(__file__).parent.parent / f"tests/golden/v{FORMAT_VERSION}-{name}.isogloss"
-        model = isogloss.train(training, systems)
-        model.save(path)
-        results = isogloss.identify(model, test.utterances[::6])
-        answers = {Path(result.path).name: result.probabilities for result in results}
-        path.with_suffix(".json").write_text(json.dumps(answers, indent=1) + "\n")
+    write_but(Path("/tmp/isogloss-golden-but"))
+    for name, systems in AUDIO_MODELS.items():
+        save(name, training, systems, {Path(u.path).name: u for u in test.utterances[::6]})
+    with tempfile.TemporaryDirectory() as folder:
+        lines = isogloss.load_corpus(write_token_files(Path(folder, "train")))
+        others = isogloss.load_corpus(write_token_files(Path(folder, "test"), 9, seed=1))
+    save("tokens", lines, TOKEN_SYSTEMS, {u.id: u for u in others})
