@@ -14,9 +14,9 @@ from common import RATE, decode
 
 import isogloss
 from isogloss.audio.windows import Analysis, Windower
+from isogloss.inference.live import is_sure
 from isogloss.reports.drawing import save
 from isogloss.runtime.workers import usable_cores
-from isogloss.workflows.live import is_sure
 
 SECONDS = (1, 2, 3, 5, 8, 12, 16, 20)
 

@@ -8,7 +8,7 @@ import isogloss
 from isogloss.reports.text import with_interval
 from isogloss.stats import metrics
 from isogloss.stats.intervals import Replicates
-from isogloss.workflows.figures import Trials, summarise
+from isogloss.stats.trials import Trials, summarise
 
 USUAL_RECIPE = "pooled:frames=encoder,layer=-1,use=last-mean"
 

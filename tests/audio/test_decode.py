@@ -182,3 +182,13 @@ def test_a_header_followed_by_zeros_is_an_error(tmp_path):
     path.write_bytes(path.read_bytes()[:200].ljust(path.stat().st_size, b"\0"))
     with pytest.raises(AudioError):
         decode(path)
+
+
+@pytest.mark.parametrize("name", ["a.opus libopus", "a.mp3 mp3", "a.m4a aac", "a.flac flac"])
+def test_what_was_read_before_changes_no_sample(tmp_path, name):
+    name, codec = name.split()
+    path = write_audio(tmp_path / name, long_speech(3), codec=codec)
+    with AudioFile(str(path)) as file:
+        for span in [(0, None), (0, 2), (0.3, None), (4.21, 6), (0, None), (1.5, 3), (7, None)]:
+            samples = np.concatenate(list(file.read(16_000, *span)))
+            np.testing.assert_array_equal(samples, decode(path, 16_000, *span))

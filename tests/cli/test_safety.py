@@ -18,16 +18,20 @@ import isogloss
 from isogloss.cli import app, terminal
 
 
+@pytest.fixture(autouse=True)
+def process_settings(monkeypatch):
+    """A command that runs in this process must not leave its settings to other tests."""
+    monkeypatch.setattr("isogloss.cli.show_notes", lambda: None)
+    monkeypatch.setattr("isogloss.core.options.RunOptions.may_spawn", False)
+
+
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def refusal(*arguments):
     """The message of a command that must fail. It runs in this process, which is quicker."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(terminal, "show_notes", lambda: None)
-        patch.setattr("isogloss.core.options.RunOptions.may_spawn", False)
-        done = CliRunner().invoke(app, list(map(str, arguments)))
+    done = CliRunner().invoke(app, list(map(str, arguments)))
     assert isinstance(done.exception, isogloss.IsoglossError), (done.exception, done.output)
     message, flags = str(done.exception), CliRunner().invoke(app, [arguments[0], "-h"]).output
     assert [flag for flag in re.findall(r"--[a-z-]+", message) if flag not in flags] == []

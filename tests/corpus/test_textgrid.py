@@ -5,7 +5,7 @@ import pytest
 from isogloss import CorpusError, load_corpus
 from isogloss.corpus import load_inputs
 from isogloss.corpus.textgrid import Interval, parse_textgrid
-from isogloss.reports.export import textgrid
+from isogloss.reports.export import write_textgrid
 
 LONG = """File type = "ooTextFile"
 Object class = "TextGrid"
@@ -97,24 +97,27 @@ def test_several_tiers_need_a_choice(tmp_path):
 
 
 def test_a_manifest_can_use_tiers_and_a_tier_can_hold_dialects(tmp_path):
-    folder = folder_with(tmp_path, textgrid({"Accent": [Interval(0, 2, "x"), Interval(2, 5, "y")]}))
+    folder = folder_with(tmp_path, "")
+    tiers = {"Accent": [Interval(0, 2, "x"), Interval(2, 5, "y")]}
+    write_textgrid(folder / "north/a.TextGrid", tiers)
     (folder / "c.csv").write_text("path,speaker\nnorth/a.wav,s1\n")
     rows = [(u.dialect, u.speaker, u.end) for u in load_corpus(folder / "c.csv", tier="accent")]
     assert rows == [("x", "s1", 2), ("y", "s1", 5)]
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_any_text_survives_writing_and_reading(seed):
+def test_any_text_that_praatio_writes_is_read_back(seed, tmp_path):
     choose = random.Random(seed)
 
     def words():
-        return "w" + "".join(choose.choices('a"\n !=[]1.<>é中', k=choose.randint(0, 12)))
+        return "w" + "".join(choose.choices('a"\n !=[]1.<>é中', k=choose.randint(0, 12))) + "w"
 
     times = sorted(choose.uniform(0, 10 ** choose.randint(-5, 5)) for _ in range(8))
     tiers = {
         f"{i}{words()}": [Interval(*times[j : j + 2], words()) for j in (i, 4, 6)] for i in (0, 1)
     }
-    read = parse_textgrid(textgrid(tiers))
+    write_textgrid(tmp_path / "a.TextGrid", tiers)
+    read = parse_textgrid((tmp_path / "a.TextGrid").read_text())
     assert {name: [x for x in intervals if x.text] for name, intervals in read} == tiers
     for _, intervals in read:
         assert [x.start for x in intervals] == [0, *(x.end for x in intervals[:-1])]

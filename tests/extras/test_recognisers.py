@@ -16,7 +16,7 @@ def front_end(source):
     pytest.importorskip(
         "pocketsphinx" if source == "sphinx" else "transformers", reason="needs an extra"
     )
-    return parse_choice(f"prsvm:tokens={source}").parts[0].front_end()
+    return parse_choice(f"prsvm:tokens={source}").parts[0].source()
 
 
 @pytest.mark.parametrize("source", ["sphinx", WAV2VEC])

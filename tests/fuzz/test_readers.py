@@ -23,10 +23,10 @@ from token_data import write_but
 import isogloss
 from isogloss.core.options import CompareOptions
 from isogloss.corpus.rttm import read_rttm
+from isogloss.evaluation.score_files import read_scores
 from isogloss.frontends.but.folder import read_folder
 from isogloss.reports.summaries import model_summary
-from isogloss.workflows.recipe import make_recipe
-from isogloss.workflows.score_files import read_scores
+from isogloss.training.recipe import make_recipe
 
 FUZZ_SECONDS = float(os.environ.get("FUZZ_SECONDS", 0))
 MOST_SECONDS, MOST_GROWTH_KB = 10, 500_000  # for one input of some kilobytes
@@ -248,9 +248,13 @@ def test_recipes_and_system_specs(tmp_path):
     )
 
     def read_specs():
-        make_recipe(nothing, spec.read_text("latin-1").split("\n")[:2], None, {}, CompareOptions)
+        make_recipe(
+            nothing, spec.read_text("latin-1").split("\n")[:2], None, None, {}, CompareOptions
+        )
 
-    cases = [(lambda p=p: make_recipe(nothing, None, p, {}, CompareOptions), [p]) for p in paths]
+    cases = [
+        (lambda p=p: make_recipe(nothing, None, None, p, {}, CompareOptions), [p]) for p in paths
+    ]
     fuzz([*cases, (read_specs, [spec])])
 
 

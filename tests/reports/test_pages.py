@@ -10,7 +10,7 @@ from token_data import strings
 import isogloss
 from isogloss import Stream, Utterance
 from isogloss.reports.tables import Table, Value
-from isogloss.workflows.figures import Estimate
+from isogloss.stats.trials import Estimate
 
 FONTS = ("font-family: monospace; letter-spacing: .25em", "font: 20px serif", "")
 LABELS = [

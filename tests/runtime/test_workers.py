@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_info
 
 from isogloss import OptionError
 from isogloss.core.options import RunOptions
-from isogloss.frontends.batches import files_per_process
+from isogloss.frontends.sources import Sources
 from isogloss.runtime.workers import Workers
 
 
@@ -54,8 +54,12 @@ def test_processes_give_the_same_answers_and_do_not_outlive_a_killed_run(model_f
 
 def test_commands_choose_processes_only_where_they_repay_their_start(monkeypatch):
     def chosen(systems, files, **options):
-        front_ends = [parse_choice(system).parts[0].front_end() for system in systems]
-        return Workers(2, **options).suited_to(files, files_per_process(front_ends)).processes
+        front_ends = [parse_choice(system).parts[0].source() for system in systems]
+        return (
+            Workers(2, **options)
+            .suited_to(files, Sources.of(front_ends).files_per_process)
+            .processes
+        )
 
     assert not chosen(["gmm"], 10**6)  # a script might not survive being imported again
     monkeypatch.setattr(RunOptions, "may_spawn", True)

@@ -17,7 +17,9 @@ def answers(right, speakers=None):
     return scores, np.zeros(len(right), int), speakers, np.ones(len(right))
 
 
-@pytest.mark.parametrize(("right", "count"), [(3, 3), (9, 9), (0, 9), (29, 30), (50, 100), (400, 400)])
+@pytest.mark.parametrize(
+    ("right", "count"), [(3, 3), (9, 9), (0, 9), (29, 30), (50, 100), (400, 400)]
+)
 def test_with_a_recording_for_each_speaker_it_is_nearly_clopper_pearson(right, count):
     expected = binomtest(right, count).proportion_ci()
     _, low, high = intervals.interval(metrics.accuracy, *answers(np.arange(count) < right))

@@ -5,14 +5,13 @@ import pytest
 from helpers import draw_frames, parse_choice
 
 from isogloss import CorpusError
-from isogloss.frontends.extraction import Entry
+from isogloss.clips.clip import Features
 from isogloss.runtime.files import make_key
+from isogloss.runtime.run import start_run
 from isogloss.runtime.workers import Workers
 from isogloss.stats.gmm import Gmm
 from isogloss.systems import SYSTEMS
-from isogloss.systems.base import choose
 from isogloss.systems.data import TrainingData
-from isogloss.workflows.arguments import running
 
 SHARED = np.array([[0, 0], [12, 0], [0, 12]])
 DISTINCT = np.array([[[24, 0], [0, 24], [24, 24]], [[-14, 0], [0, -14], [-14, -14]]])
@@ -31,10 +30,10 @@ def window(label, seed=99):
 def planted_data(genders=("",) * CLIPS, truth=None):
     """Two dialects with three clusters in common, and three of their own."""
     sounds = np.arange(CLIPS) % 2
-    with running(Workers(2)) as (cache, workers):
+    with start_run(Workers(2)) as (cache, workers):
         entries = []
         for clip, label in enumerate(sounds):
-            entries.append(Entry(make_key("planted", clip), np.array([3.0]), np.array([300])))
+            entries.append(Features(make_key("planted", clip), np.array([3.0]), np.array([300])))
             with cache.write(entries[-1].key) as append:
                 append(window(label, clip))
         subsets = np.array([np.arange(CLIPS) < 16, np.ones(CLIPS, bool)])
@@ -74,7 +73,7 @@ def test_contract(name):
             scores = system.scorer(parameters)(window(label), None)
             assert scores.shape == (len(system.grid), 2)
             assert (scores.argmax(axis=1) == label).all()
-            last = system.scorer(choose(parameters, len(scores) - 1))(window(label), None)
+            last = system.scorer(system.chosen(parameters, len(scores) - 1))(window(label), None)
             np.testing.assert_allclose(last, scores[-1:], atol=1e-4)
 
 
@@ -104,7 +103,7 @@ def test_kld_gmm_is_gmm_at_nr_zero(init):
 def test_exactly_the_shared_clusters_are_general(divergence):
     system, fitted = fit(f"kld-gmm:mixtures=6,nr=0.5,init=independent,divergence={divergence}")
     parameters = fitted[-1]
-    assert parameters["swept_evaluated"].tolist() == [3]
+    assert parameters["evaluated"].tolist() == [3]
     for label in (0, 1):
         means = np.rint(parameters["means"][0, label]).tolist()
         assert sorted(means[3:]) == sorted(SHARED.tolist())

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple, Self
 import av
 import numpy as np
 
-from isogloss.audio.samples import BLOCK_SECONDS, Converter
+from isogloss.audio.samples import BLOCK_SECONDS, Converter, Header
 from isogloss.audio.sources import open_binary
 from isogloss.core.arrays import Array
 from isogloss.core.errors import AudioError
@@ -42,24 +42,19 @@ class _Block(NamedTuple):
     start: float  # seconds
 
 
-class Header(NamedTuple):
-    seconds: float  # 0 if the file does not say, and often wrong if it does
-    channels: int
-
-
 class AudioFile:
     """One recording, opened on first use. Read its spans in order: they share the work."""
 
     def __init__(self, path: str, file: BinaryIO | None = None) -> None:
-        """With `file`, `path` is only a name. A file that cannot seek can be read only once."""
+        """If `file` is given, `path` is only its name. One that cannot seek is read only once."""
         self.path, self._file = path, file
         self.notes: list[str] = []  # what was wrong with the span read last
         self._resources = ExitStack()
         self._live = file is not None and not file.seekable()
         self._container: av.container.InputContainer | None = None
-        self._started = self._cut_short = False
-        # Overlapping spans reread the last minute from here instead of decoding it again.
-        self._recent: deque[_Block] = deque(maxlen=60 // BLOCK_SECONDS)
+        self._started = self._sought = self._cut_short = self._damaged = False
+        # The last minute, so that a short file is decoded only once, however often it is read.
+        self._recent: deque[_Block] = deque(maxlen=1 + 60 // BLOCK_SECONDS)
         self._ahead: Iterator[_Block] = iter(())
 
     def __enter__(self) -> Self:
@@ -73,7 +68,7 @@ class AudioFile:
         self._resources.close()
 
     def header(self) -> Header:
-        """Raises AudioError unless the file opens as audio."""
+        """What the file says of its length and channels. Raises AudioError if it is no audio."""
         with self._reporting():
             container = self._container or self._open()
             channels = container.streams.audio[0].codec_context.layout.nb_channels
@@ -128,6 +123,8 @@ class AudioFile:
             _check_length(min(end, position) - start)
             if position >= end:
                 return
+        if self._damaged:
+            self.notes.append("part of the file is damaged and was left out")
         if not start and not position and self.header().seconds:
             raise AudioError("damaged: it has a header, but no sound can be decoded")
         if start > 0 and start >= position:
@@ -141,10 +138,14 @@ class AudioFile:
         """Make the recent blocks, or those ahead, begin at or before `start`."""
         container = self._container or self._open()
         stream = container.streams.audio[0]
-        if not stream.codec_context.name.startswith(_SEEKABLE_CODECS):
-            if self._recent and self._recent[0].start <= start:
-                return
-        elif start > _SEEK_LEAD_SECONDS:
+        seeks = start > _SEEK_LEAD_SECONDS and stream.codec_context.name.startswith(
+            _SEEKABLE_CODECS
+        )
+        # A seek changes a lossy decoder's output a little, so a span is always reached one way.
+        if not seeks and not self._sought and self._recent and self._recent[0].start <= start:
+            return
+        self._sought = seeks
+        if seeks:
             origin, tick = stream.start_time or 0, stream.time_base or 1
             self._started = True
             with suppress(av.FFmpegError):
@@ -158,7 +159,7 @@ class AudioFile:
 
     def _begin(self, frames: Iterator[av.AudioFrame], position: float) -> None:
         self._started = True
-        self._cut_short = False
+        self._cut_short = self._damaged = False
         self._recent.clear()
         self._ahead = _blocks(
             frames, position, _LIVE_BLOCK_SECONDS if self._live else BLOCK_SECONDS
@@ -211,7 +212,7 @@ class AudioFile:
         if failure is not None:
             if not decoded:
                 raise failure
-            self.notes.append("part of the file is damaged and was left out")
+            self._damaged = True
 
     def _diagnose(self, error: Exception | None) -> str:
         if self._live:

@@ -1,14 +1,12 @@
 """Raw samples of any type, layout and rate to mono float32 at one rate."""
 
-import math
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import av
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isogloss.audio import sides
 from isogloss.core.arrays import Array
 from isogloss.core.errors import AudioError, unknown
 
@@ -23,6 +21,11 @@ _CODES = 255 - np.arange(256)
 _MULAW = ((((_CODES & 15) * 8 + 132 << (_CODES >> 4 & 7)) - 132) * (1 - (_CODES >> 7) * 2)).astype(
     np.int16
 )
+
+
+class Header(NamedTuple):
+    seconds: float  # 0 if the file does not say, and often wrong if it does
+    channels: int
 
 
 class Converter:
@@ -99,7 +102,10 @@ def _as_array(values: ArrayLike) -> Array:
 
 
 class Samples:
-    """An array of (samples,), or of samples by channels either way round, with its rate."""
+    """An array of (samples,), or of samples by channels either way round, read like a file."""
+
+    path = "The samples"
+    notes: Sequence[str] = ()
 
     def __init__(self, values: ArrayLike, rate: int) -> None:
         samples = _as_array(values)
@@ -112,19 +118,22 @@ class Samples:
         self._planes = planes.T if len(planes) > planes.shape[1] > 0 else planes
         self._rate = rate
 
+    def header(self) -> Header:
+        return Header(self._planes.shape[1] / max(1, self._rate), len(self._planes))
+
     def read(
-        self, rate: int, channel: int | None = None, seconds: float = math.inf
+        self, rate: int, start: float = 0.0, end: float | None = None, channel: int | None = None
     ) -> Iterator[Array]:
-        """Blocks of mono float32 at `rate`."""
+        """Blocks of mono float32 at `rate`, from `start` to `end` seconds."""
         converter = Converter(self._rate, len(self._planes), rate, channel)
-        planes = self._planes[:, : round(min(self._planes.shape[1], seconds * self._rate))]
+        planes = self._planes[:, round(start * self._rate) : end and round(end * self._rate)]
         step = BLOCK_SECONDS * self._rate
-        for start in range(0, planes.shape[1], step):
-            yield from converter.push(planes[:, start : start + step])
+        for first in range(0, planes.shape[1], step):
+            yield from converter.push(planes[:, first : first + step])
         yield from converter.finish()
 
-    def two_sided(self) -> bool:
-        return len(self._planes) == 2 and sides.sides_differ(partial(self.read, sides.RATE))
+    def close(self) -> None:
+        """There is nothing to release."""
 
 
 class RawSamples:
@@ -144,7 +153,7 @@ class RawSamples:
 
     @property
     def bytes_wanted(self) -> int:
-        """To complete the next second."""
+        """The number of bytes that would complete the next second."""
         samples = self._source_rate - self._count % self._source_rate
         return samples * _WIDTHS[self._encoding] - len(self._odd)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import minimum_filter1d
 
 from isogloss.audio.decode import AudioFile
 from isogloss.core.arrays import Array
@@ -33,11 +34,11 @@ class Sketch(NamedTuple):
     coding: Array  # UTF-8 bytes that name the codec, rate, channels and bit rate
 
 
-def sketch(utterance: Utterance) -> Sketch:
-    with AudioFile(utterance.path) as file:
-        end = min(utterance.end or np.inf, utterance.start + SECONDS)
-        blocks = list(file.read(_RATE, utterance.start, end, utterance.channel))
-        coding = np.frombuffer(file.coding().encode(), np.uint8)
+def sketch(file: AudioFile, utterance: Utterance) -> Sketch:
+    """Measure the first `SECONDS` of an utterance, which lies in `file`."""
+    end = min(utterance.end or np.inf, utterance.start + SECONDS)
+    blocks = list(file.read(_RATE, utterance.start, end, utterance.channel))
+    coding = np.frombuffer(file.coding().encode(), np.uint8)
     samples = np.concatenate([np.empty(0, np.float32), *blocks])
     samples = np.pad(samples, (0, max(0, _FRAME - len(samples))))
     frames = sliding_window_view(samples, _FRAME)[:: _RATE // FRAMES_PER_SECOND]
@@ -71,10 +72,10 @@ def _pauses(bands: Array, loudness: Array, peak: float) -> Array:
         return np.zeros(len(blank), bool)
     floor = np.quantile(bands[~blank], 0.05, axis=0)
     steady = (bands < floor + _ABOVE_FLOOR).all(axis=1) & (loudness < peak - _BELOW_SPEECH)
-    padded = np.pad(steady | blank, _MARGIN, mode="edge")
-    inner = sliding_window_view(padded, 2 * _MARGIN + 1).all(axis=1)
-    audible = sliding_window_view(np.pad(steady & ~blank, _MARGIN, mode="edge"), 2 * _MARGIN + 1)
-    return np.asarray(audible.all(axis=1) if audible.all(axis=1).any() else inner & blank)
+    inner, audible = minimum_filter1d(
+        [steady | blank, steady & ~blank], 2 * _MARGIN + 1, mode="nearest"
+    )
+    return np.asarray(audible if audible.any() else inner & blank)
 
 
 def _edges(spectrum: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from isogloss.audio import sides
 from isogloss.audio.decode import AudioFile
-from isogloss.audio.samples import MAX_CHANNELS
+from isogloss.audio.samples import MAX_CHANNELS, Samples
 from isogloss.audio.speech import HOPS_PER_SECOND
 from isogloss.audio.windows import Analysis, Window, Windower
 from isogloss.core.arrays import Array
@@ -18,7 +18,9 @@ from isogloss.core.utterance import Channel, Utterance
 
 
 class End(NamedTuple):
-    seconds: float = 0.0  # decoded, pauses included
+    """What follows an utterance's last window."""
+
+    seconds: float | None = None  # decoded, pauses included; None if no audio was read
     notes: tuple[str, ...] = ()
     error: str | None = None  # if set, the windows before it are void
     speaker: str | None = None  # whose turns these were
@@ -27,7 +29,7 @@ class End(NamedTuple):
 Step = Window | End
 
 
-def block_steps(blocks: Iterable[Array], analysis: Analysis) -> Iterator[Step]:
+def _block_steps(blocks: Iterable[Array], analysis: Analysis) -> Iterator[Step]:
     windower = Windower(analysis)
     try:
         yield from windower.run(blocks)
@@ -38,16 +40,18 @@ def block_steps(blocks: Iterable[Array], analysis: Analysis) -> Iterator[Step]:
 
 
 class Reader:
-    """Keeps the last file open, so that consecutive spans of a recording share its decoder."""
+    """Keeps the last few files open, so that the readings of a recording share its decoder."""
 
-    def __init__(self, file: AudioFile | None = None) -> None:
-        self._file = file or AudioFile("")
+    def __init__(self, file: AudioFile | Samples | None = None, open_files: int = 1) -> None:
+        """`file` stands in for the path that it names."""
+        self._files, self._most = {file.path: file} if file else {}, open_files
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
+        for file in self._files.values():
+            file.close()
 
     def sides(self, utterance: Utterance, wanted: Channel) -> list[Utterance]:
         """The utterance once for each channel that gets an answer of its own."""
@@ -55,7 +59,7 @@ class Reader:
             return [utterance]
         if isinstance(wanted, int):
             return [utterance._replace(channel=wanted)]
-        file = self._open(utterance.path)
+        file = self.open(utterance.path)
 
         def read(channel: int, seconds: float) -> Iterator[Array]:
             end = min(utterance.start + seconds, utterance.end or math.inf)
@@ -69,11 +73,12 @@ class Reader:
                 return [utterance._replace(channel=channel) for channel in range(count)]
         return [utterance]
 
-    def _open(self, path: str) -> AudioFile:
-        if path != self._file.path:
-            self._file.close()
-            self._file = AudioFile(path)
-        return self._file
+    def open(self, path: str) -> AudioFile | Samples:
+        if path not in self._files:
+            if len(self._files) == self._most:
+                self._files.pop(next(iter(self._files))).close()
+            self._files[path] = AudioFile(path)
+        return self._files[path]
 
     def steps(
         self,
@@ -81,20 +86,24 @@ class Reader:
         analysis: Analysis,
         turns: Sequence[tuple[float, float]] | None = None,
     ) -> Iterator[Step]:
-        """With `turns` (seconds into the file, in order), only those, joined end to end."""
-        file = self._open(utterance.path)
+        """The utterance's windows and its end. Any `turns`, in seconds, are joined end to end."""
+        file = self.open(utterance.path)
         if turns is not None:
             yield from _turn_steps(file, utterance, analysis, turns)
             return
         blocks = file.read(analysis.rate, utterance.start, utterance.end, utterance.channel)
-        for step in block_steps(blocks, analysis):
+        for step in _block_steps(blocks, analysis):
             yield step._replace(notes=tuple(file.notes)) if isinstance(step, End) else step
 
 
 def _turn_steps(
-    file: AudioFile, utterance: Utterance, analysis: Analysis, turns: Sequence[tuple[float, float]]
+    file: AudioFile | Samples,
+    utterance: Utterance,
+    analysis: Analysis,
+    turns: Sequence[tuple[float, float]],
 ) -> Iterator[Step]:
-    joints, shifts, notes = [], [], []  # where each turn begins once joined, and how far it moved
+    joints, shifts = [], []  # where each turn begins once joined, and how far it moved
+    notes: list[str] = []
 
     def blocks() -> Iterator[Array]:
         samples = 0
@@ -108,7 +117,7 @@ def _turn_steps(
                     yield block
                 notes.extend(file.notes)
 
-    for step in block_steps(blocks(), analysis):
+    for step in _block_steps(blocks(), analysis):
         if isinstance(step, End):
             yield step._replace(notes=tuple(dict.fromkeys(notes)))
         else:

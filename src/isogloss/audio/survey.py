@@ -20,7 +20,7 @@ class Survey(NamedTuple):
 
 
 def survey(utterance: Utterance) -> Survey | None:
-    """Of the first window, or None if there is none."""
+    """The bandwidth and the length of the utterance's first window, or None if it has none."""
     try:
         with AudioFile(utterance.path) as file:
             blocks = file.read(WIDE_RATE, utterance.start, utterance.end, utterance.channel)

@@ -4,23 +4,20 @@ import errno
 import os
 import sys
 from contextlib import suppress
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import isogloss
-from isogloss.cli import (
-    demo,
-    housekeeping,
-    identifying,
-    inspecting,
-    phones,
-    serving,
-    testing,
-    training,
-)
+from isogloss.cli.terminal import note, show_notes
 from isogloss.core.errors import IsoglossError
 from isogloss.core.options import RunOptions
+from isogloss.runtime.outputs import tracking_files
+
+_COMMANDS = (
+    "demo train identify evaluate compare audit explain phones adapt serve info options cache"
+)
 
 app = typer.Typer(
     help="Tell which dialect or accent is spoken in a recording. Start with `isogloss demo`.",
@@ -30,22 +27,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
-    demo.demo,
-    training.train,
-    identifying.identify,
-    testing.evaluate,
-    testing.compare,
-    inspecting.audit,
-    inspecting.explain,
-    phones.phones,
-    training.adapt,
-    serving.serve,
-    housekeeping.info,
-    housekeeping.options,
-    housekeeping.cache,
-):
-    app.command()(command)
+for name in _COMMANDS.split():  # each is a function in the module of its own name
+    app.command()(getattr(import_module(f"isogloss.cli.{name}"), name))
 
 
 def _version(wanted: bool) -> None:
@@ -61,9 +44,6 @@ def _top(
         bool, typer.Option("--version", callback=_version, help="Print the version.")
     ] = False,
 ) -> None:
-    from isogloss.cli.terminal import show_notes
-    from isogloss.runtime.outputs import tracking_files
-
     show_notes()
     context.with_resource(tracking_files())
     RunOptions.may_spawn = True
@@ -75,8 +55,6 @@ def main() -> None:
     try:
         app(prog_name="isogloss")
     except (IsoglossError, OSError) as error:
-        from isogloss.cli.terminal import note
-
         note(f"Error: {error}")
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             note(

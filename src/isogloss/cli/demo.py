@@ -7,6 +7,7 @@ import typer
 
 import isogloss
 from isogloss.cli import flags as f
+from isogloss.cli.terminal import note, progress_bars, show
 from isogloss.core.errors import ModelError
 from isogloss.core.options import RunOptions
 
@@ -30,7 +31,6 @@ def demo(
     **flags: Any,
 ) -> None:
     """Train, evaluate and identify on a small bundled corpus of synthetic accents."""
-    from isogloss.cli.terminal import note, progress_bars, show
     from isogloss.reports.results import ResultTable
     from isogloss.reports.summaries import evaluation_summary, model_summary
 

@@ -40,6 +40,16 @@ Tokens = Annotated[
     ),
 ]
 Recipe = Annotated[Path | None, typer.Option(help="A TOML file of systems and options.")]
+Report = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Also write a self-contained page.")
+]
+Export = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FOLDER",
+        help="Also write the page's tables (CSV, Markdown, LaTeX), plots (SVG, PDF) and scores.",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[
     bool,

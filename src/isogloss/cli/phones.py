@@ -9,6 +9,7 @@ import typer
 
 import isogloss
 from isogloss.cli import flags as f
+from isogloss.cli.terminal import READER_GONE, note, progress_bars, show
 from isogloss.core.errors import OptionError
 from isogloss.core.options import CorpusOptions, RunOptions
 
@@ -40,12 +41,11 @@ def phones(
     **flags: Any,
 ) -> None:
     """Write the phones, or other tokens, of each recording."""
-    from isogloss.cli.terminal import READER_GONE, note, progress_bars, show
     from isogloss.corpus import load_inputs
     from isogloss.reports import transcripts
     from isogloss.reports.export import RecordingFiles
     from isogloss.runtime.outputs import Output
-    from isogloss.workflows.transcribe import Transcription
+    from isogloss.transcription import Transcription
 
     corpus = load_inputs(inputs, **f.given(flags, CorpusOptions)).on_channel(channel)
     source = isogloss.load_model(tokens, encoder) if os.path.isfile(tokens) else tokens

@@ -8,9 +8,10 @@ from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Unpack
 
 from isogloss.core.errors import CorpusError
+from isogloss.core.keywords import CorpusKeywords, StrPath
 from isogloss.core.locator import locate
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
@@ -33,11 +34,21 @@ from isogloss.corpus.ids import file_ids
 from isogloss.corpus.labels import choose_labels
 from isogloss.corpus.textgrid import cut_by_tier
 from isogloss.corpus.transcripts import attach
-from isogloss.runtime.outputs import StrPath, note_inputs
+from isogloss.runtime.outputs import note_inputs
 
-__all__ = ["FORMATS", "Corpus", "Input", "load_corpora", "load_corpus", "load_inputs"]
+__all__ = [
+    "FORMATS",
+    "Corpus",
+    "CorpusLike",
+    "Input",
+    "as_corpus",
+    "load_corpora",
+    "load_corpus",
+    "load_inputs",
+]
 
 Input = Utterance | StrPath
+CorpusLike = Corpus | Iterable[Utterance] | StrPath
 
 # Each has `recognises(path)`, `read(path, options)`, and `OPTIONS`: those that it heeds beyond the
 # general ones. The first to recognise a path reads it.
@@ -72,14 +83,22 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def load_corpus(path: StrPath, **options: Any) -> Corpus:
-    """Read a manifest or a folder, without opening any audio. `options` are `CorpusOptions`."""
+def load_corpus(path: StrPath, **options: Unpack[CorpusKeywords]) -> Corpus:
+    """Read a manifest or a folder in any known layout, without opening any audio.
+
+    Raises:
+        CorpusError: If it cannot be read. The message names the file and the row.
+
+    Examples:
+        >>> corpus = isogloss.load_corpus("corpus.csv", merge={"Scottish": "British"})
+        >>> training, test = corpus.split(test=0.2)
+    """
     (corpus,) = load_corpora([path], **options)
     return corpus
 
 
 @_without_garbage_collection()
-def load_corpora(paths: Sequence[StrPath], **options: Any) -> list[Corpus]:
+def load_corpora(paths: Sequence[StrPath], **options: Unpack[CorpusKeywords]) -> list[Corpus]:
     """Read several corpora with one set of options, each of which must apply to some of them."""
     sources, parsed = [Path(path).expanduser() for path in paths], _parse(options)
     layouts = [_layout_of(source) for source in sources]
@@ -90,7 +109,7 @@ def load_corpora(paths: Sequence[StrPath], **options: Any) -> list[Corpus]:
     ]
 
 
-def load_inputs(inputs: Input | Iterable[Input], **options: Any) -> Corpus:
+def load_inputs(inputs: Input | Iterable[Input], **options: Unpack[CorpusKeywords]) -> Corpus:
     """Audio files, folders, manifests and utterances, in order, as one corpus."""
     items = [inputs] if isinstance(inputs, Utterance | str | os.PathLike) else inputs
     named = [item if isinstance(item, Utterance) else os.fspath(item) for item in items]
@@ -113,14 +132,21 @@ def load_inputs(inputs: Input | Iterable[Input], **options: Any) -> Corpus:
     return Corpus(utterances)
 
 
-def _parse(options: dict[str, Any]) -> CorpusOptions:
-    """Mappings stand for the flags' KEY=VALUE."""
+def as_corpus(corpus: CorpusLike) -> Corpus:
+    """A corpus from any of the forms that the public functions take."""
+    if isinstance(corpus, str | os.PathLike):
+        return load_corpus(corpus)
+    return corpus if isinstance(corpus, Corpus) else Corpus(corpus)
+
+
+def _parse(options: Mapping[str, Any]) -> CorpusOptions:
+    """Check the options. From Python, a mapping may stand for a flag's KEY=VALUE settings."""
     spelt = {
         name: [f"{key}={value}" for key, value in options[name].items()]
         for name in ("merge", "transcripts")
         if isinstance(options.get(name), Mapping)
     }
-    return CorpusOptions.parse(options | spelt)
+    return CorpusOptions.parse({**options, **spelt})
 
 
 @contextmanager
@@ -157,7 +183,7 @@ def _read(source: Path, layout: ModuleType, options: CorpusOptions) -> list[Utte
 
 
 def _annotated(utterances: list[Utterance], options: CorpusOptions, cut: bool) -> list[Utterance]:
-    """After the options that apply to every layout. With `cut`, TextGrids choose the spans."""
+    """Apply the options that every layout takes. With `cut`, TextGrids choose the spans."""
     utterances = cut_by_tier(utterances, options) if cut else utterances
     note_inputs(locate(path).file for path in map(attrgetter("path"), utterances) if path)
     return choose_labels(attach(utterances, options), options)

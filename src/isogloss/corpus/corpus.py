@@ -11,6 +11,11 @@ from isogloss.core.errors import CorpusError, OptionError, listing
 from isogloss.core.labels import label_key
 from isogloss.core.utterance import Utterance
 
+NO_LABELS = (
+    "The corpus has no dialect labels. A manifest needs a `dialect` column (or name yours with "
+    "--dialect-column); a folder needs a subfolder for each dialect."
+)
+
 
 def speaker_of(utterance: Utterance) -> str:
     """Who must stay on one side of every split: the speaker, or failing that the recording."""
@@ -22,7 +27,7 @@ def speaker_of(utterance: Utterance) -> str:
 
 
 def original_id(utterance: Utterance) -> str:
-    """Without the number that a corpus adds to a repeated id."""
+    """The utterance's id, less the number that a corpus adds to a repeated one."""
     return re.sub(r"#\d+$", "", utterance.id)
 
 
@@ -46,6 +51,7 @@ class Corpus:
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """The dialects, sorted."""
         return tuple(sorted({u.dialect for u in self if u.dialect}))
 
     @cached_property
@@ -54,7 +60,7 @@ class Corpus:
         return tuple(sorted({stream.name for u in self for stream in u.streams}))
 
     def on_channel(self, channel: int | None) -> "Corpus":
-        """The same, with `channel` chosen wherever the corpus does not name one."""
+        """The corpus with `channel` chosen wherever it does not name one itself."""
         if channel is None:
             return self
         if not any(u.path for u in self):
@@ -62,7 +68,7 @@ class Corpus:
         return Corpus(u._replace(channel=channel) if u.channel is None else u for u in self)
 
     def split(self, test: float = 0.2, seed: int = 0) -> tuple["Corpus", "Corpus"]:
-        """(train, test), with about the share `test` of each dialect's speakers in the second."""
+        """Split by speaker into (train, test), with about the share `test` of each dialect's."""
         if not 0 < test < 1:
             raise OptionError(f"test must be a share between 0 and 1, not {test}.")
         speakers = [speaker_of(u) for u in self]

@@ -1,18 +1,21 @@
 """RTTM files of speaker turns."""
 
+import os
 from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 
-from isogloss.core.errors import CorpusError
+from isogloss.core.errors import CorpusError, listing
+from isogloss.core.utterance import Utterance
 from isogloss.corpus.cells import required_seconds
+from isogloss.corpus.ids import check_unambiguous
 from isogloss.corpus.text import read_text
 
 Spans = list[tuple[float, float]]
 
 
 def read_rttm(path: Path) -> dict[str, dict[str, Spans]]:
-    """By recording and speaker, in the order in which they first speak."""
+    """When each speaker talks alone, by recording and then by speaker in order of appearance."""
     turns = defaultdict(list)
     try:
         lines = read_text(path).split("\n")
@@ -30,6 +33,24 @@ def read_rttm(path: Path) -> dict[str, dict[str, Spans]]:
     if not turns:
         raise CorpusError(f"{path} has no SPEAKER lines, so it is not an RTTM of speaker turns.")
     return {recording: _alone(own) for recording, own in turns.items()}
+
+
+def match_turns(path: Path, utterances: list[Utterance]) -> dict[str, dict[str, Spans]]:
+    """Each utterance's turns by its id. An RTTM names a recording by id or file, without spaces."""
+    turns = read_rttm(path)
+
+    def name_of(u: Utterance) -> str:
+        file = Path(u.path)
+        names = (u.id, u.path, os.path.splitext(u.path)[0], file.stem, file.name)
+        return next((x for name in names if (x := "_".join(name.split())) in turns), "")
+
+    check_unambiguous(path, ((name_of(u), u.path) for u in utterances))
+    found = {u.id: turns.get(name_of(u), {}) for u in utterances}
+    if len(turns) == len(utterances) == 1 and utterances[0].path == "-":
+        return {utterances[0].id: next(iter(turns.values()))}
+    if not any(found.values()):
+        raise CorpusError(f"{path} has no turns for {utterances[0].id}. It has:{listing(turns, 5)}")
+    return found
 
 
 def _alone(turns: list[tuple[float, float, str]]) -> dict[str, Spans]:

@@ -34,7 +34,10 @@ class Interval(NamedTuple):
 
 
 def parse_textgrid(text: str) -> list[tuple[str, list[Interval]]]:
-    """The interval tiers, with their names. Raises ValueError if the text is not a TextGrid."""
+    """The interval tiers, with their names. Raises ValueError if the text is not a TextGrid.
+
+    praatio's reader would drop minus signs, and take a truncated short file for a whole one.
+    """
     tokens = (m[2] or m[1].replace('""', '"') for m in _TOKEN.finditer(text) if m.lastindex)
 
     def take(count: int) -> list[str]:

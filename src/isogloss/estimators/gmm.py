@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted
 
+from isogloss.clips.clip import Features
 from isogloss.core.arrays import Array, Arrays
-from isogloss.frontends.extraction import Entry
+from isogloss.runtime.run import start_run
 from isogloss.runtime.workers import Workers, one_blas_thread
 from isogloss.systems.data import TrainingData
 from isogloss.systems.spec import Spec
-from isogloss.workflows.arguments import running
 
 
 class GmmClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -38,10 +38,10 @@ class GmmClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, truth = np.unique(y, return_inverse=True)
         values = self.get_params()
         seed, jobs = values.pop("random_state"), values.pop("n_jobs")
-        entries = [Entry.holding(_features(frames), 1.0) for frames in X]
+        entries = [Features.holding(_features(frames), 1.0) for frames in X]
         self.n_features_in_ = np.shape(X[0])[-1]
         spec = Spec.parse(self._system, values | {"dims": self.n_features_in_})
-        with running(Workers.of(jobs=None if jobs == -1 else jobs or 1)) as (cache, workers):
+        with start_run(Workers.of(jobs=None if jobs == -1 else jobs or 1)) as (cache, workers):
             labels = tuple(map(str, self.classes_))
             data = replace(
                 TrainingData.plain(entries, cache, workers), labels=labels, truth=truth, seed=seed
@@ -67,7 +67,7 @@ class GmmClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class KldGmmClassifier(GmmClassifier):
-    """The same, without the share `nr` of mixtures that are nearest the other classes' model."""
+    """A GMM for each class, less the share `nr` of its mixtures that lie nearest the others'."""
 
     _system = "kld-gmm"
 

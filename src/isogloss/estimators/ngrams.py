@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from isogloss.core.arrays import Array
 from isogloss.core.errors import CorpusError, OptionError
-from isogloss.frontends.batches import batches
 from isogloss.frontends.recogniser import counted
+from isogloss.runtime.workers import batches
 from isogloss.stats.ngrams import Bags, count_ngrams, find, token_keys, vocabulary_of
 from isogloss.stats.squashing import fit_supervectors, supervectors
 from isogloss.stats.svm import SparseRows, fit_svms

@@ -1,13 +1,14 @@
-"""Audio to frames or tokens. A new front end is one file and one line in `FRONT_ENDS`."""
+"""What systems read. A new front end is one file and one line in `SOURCES`."""
 
-from isogloss.frontends.base import FrontEnd
+from isogloss.frontends.base import Source
 from isogloss.frontends.but import But
 from isogloss.frontends.ctc import Ctc
 from isogloss.frontends.encoder import Encoder
-from isogloss.frontends.given import Given
 from isogloss.frontends.mfcc import Mfcc
 from isogloss.frontends.sphinx import Sphinx
+from isogloss.frontends.token_stream import TokenStream
 
-FRONT_ENDS: dict[str, type[FrontEnd]] = {
-    front_end.name: front_end for front_end in (Mfcc, Encoder, But, Sphinx, Ctc, Given)
+# `tokens=` chooses the first of these that claims its value.
+SOURCES: dict[str, type[Source]] = {
+    source.name: source for source in (Mfcc, Encoder, Sphinx, Ctc, But, TokenStream)
 }

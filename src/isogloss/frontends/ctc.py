@@ -1,9 +1,11 @@
 """The best path of any CTC model that transformers knows."""
 
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from isogloss.audio.windows import Window
@@ -11,6 +13,9 @@ from isogloss.core.arrays import Array
 from isogloss.core.errors import ModelError
 from isogloss.core.extras import require_extra
 from isogloss.core.options import Options, option
+from isogloss.frontends.base import moved_weights
+from isogloss.frontends.but.folder import is_folder
+from isogloss.frontends.encoder import hub
 from isogloss.frontends.encoder.checkpoint import (
     Checkpoint,
     anchored,
@@ -35,6 +40,16 @@ class Ctc(Recogniser):
     name = "ctc"
     options_type = CtcOptions
     options: CtcOptions
+
+    @classmethod
+    def claims(cls, tokens: str) -> bool:
+        folder = Path(os.path.expanduser(tokens))
+        on_hub = hub.NAME.fullmatch(tokens) and not os.path.exists(folder.parent)
+        return bool(on_hub) or os.path.isfile(folder / "config.json")
+
+    @classmethod
+    def relocated(cls, values: Mapping[str, Any], place: Path) -> dict[str, str]:
+        return moved_weights("tokens", values, place, not is_folder(place))
 
     def prepare(self, device: str) -> None:
         require_extra("torch", f"The CTC model {self.options.tokens}", "torch", "transformers")

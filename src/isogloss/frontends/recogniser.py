@@ -9,6 +9,7 @@ import numpy as np
 from isogloss.audio.speech import HOPS_PER_SECOND
 from isogloss.audio.windows import Analysis, Window, Windower
 from isogloss.core.arrays import Array, Arrays
+from isogloss.core.utterance import Utterance
 from isogloss.corpus.textgrid import Interval
 from isogloss.frontends.base import FrontEnd
 from isogloss.frontends.mfcc import Mfcc, MfccOptions
@@ -30,11 +31,18 @@ class Recogniser(FrontEnd):
     @property
     @abstractmethod
     def units(self) -> Sequence[str]:
-        """Their names, which hold no spaces."""
+        """The names of its phones or letters, which hold no spaces."""
 
     @abstractmethod
     def recognise(self, window: Window) -> tuple[Array, Array]:
-        """Positions in `units`, and each one's first hop and the hop after its last."""
+        """The best path: (n,) positions in `units`, and (n, 2) the hops that each spans."""
+
+    @property
+    def title(self) -> str:
+        return str(self.options.values().get("tokens", self.name))
+
+    def token_names(self, utterance: Utterance) -> Sequence[str]:
+        return self.units
 
     def extract(self, window: Window) -> Arrays:
         return self.features(window, *self.recognise(window))

@@ -34,6 +34,10 @@ class Sphinx(Recogniser):
     options_type = SphinxOptions
     files_per_process = 4
 
+    @classmethod
+    def claims(cls, tokens: str) -> bool:
+        return tokens == cls.name
+
     def prepare(self, device: str) -> None:
         require_extra("sphinx", "tokens=sphinx", "pocketsphinx")
         files = [_models() / "en-us" / "means", _models() / "en-us-phone.lm.bin"]

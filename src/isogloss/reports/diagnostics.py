@@ -10,7 +10,7 @@ from scipy.special import ndtri, softmax
 from isogloss.core.arrays import Array
 from isogloss.reports.drawing import colour, legend, shown
 from isogloss.stats import metrics
-from isogloss.workflows.figures import Trials
+from isogloss.stats.trials import Trials
 
 _DET_TICKS = (0.2, 1, 2, 5, 10, 20, 40, 60, 80)  # percent
 _DET_POINTS = 400

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from statistics import fmean
 
+from isogloss.evaluation.comparison import Comparison
 from isogloss.reports.text import number
 from isogloss.systems.spec import Choice
-from isogloss.workflows.compare import Comparison
 
 OVERLAP = "N-grams that both keep, %"
 
@@ -30,7 +30,7 @@ def mean_eers(comparison: Comparison) -> tuple[list[str], dict[str, list[float |
     option = varied_option(comparison)
     cells: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for choice in comparison.choices:
-        row = f"{choice.values[option]:g}" if option else choice.parts[0].source
+        row = f"{choice.values[option]:g}" if option else choice.parts[0].input_title
         cells[row][setting_of(choice, option)].append(comparison.raw_eers[choice.title])
         if choice.title in comparison.overlaps:
             cells[row][OVERLAP].append(comparison.overlaps[choice.title])

@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
+from isogloss.core.keywords import StrPath
+from isogloss.explanation.corpus import Explanation
+from isogloss.explanation.recording import RIVALS, STRONGEST, RecordingExplanation
 from isogloss.reports.drawing import colour, legend, render
 from isogloss.reports.export import write_csv
 from isogloss.reports.pages import data_url, write_page
 from isogloss.reports.tables import Table, Value
 from isogloss.reports.text import table
-from isogloss.runtime.outputs import Kind, Output, StrPath
-from isogloss.workflows.account import RIVALS, STRONGEST, Account
-from isogloss.workflows.explain import Explanation
+from isogloss.runtime.outputs import Kind, Output
 
 EXPLANATION = Kind(
     "an explanation",
@@ -115,7 +116,7 @@ def explanation_summary(explanation: Explanation) -> str:
     return "\n\n".join(paragraphs)
 
 
-def _totals(account: Account) -> Table:
+def _totals(account: RecordingExplanation) -> Table:
     return Table(
         "totals",
         ["Dialect", "Probability, %", "Stretches", "Constant", "Log-likelihood"],
@@ -132,12 +133,14 @@ def _totals(account: Account) -> Table:
     )
 
 
-def account_summary(account: Account) -> str:
+def account_summary(account: RecordingExplanation) -> str:
     totals = _totals(account)
     return table([totals.header, *totals.rows])
 
 
-def write_account(account: Account, folder: StrPath, *, overwrite: bool = False) -> Path:
+def write_account(
+    account: RecordingExplanation, folder: StrPath, *, overwrite: bool = False
+) -> Path:
     """Write one recording's page, and return it. It takes the place of any earlier explanation."""
     output = Output.files(EXPLANATION, folder, overwrite=overwrite)
     with output.writing() as staging:
@@ -145,7 +148,7 @@ def write_account(account: Account, folder: StrPath, *, overwrite: bool = False)
     return output.folder / "recording.html"
 
 
-def _write_account(account: Account, folder: Path) -> None:
+def _write_account(account: RecordingExplanation, folder: Path) -> None:
     labels, stretches = list(account.result.probabilities or {}), account.stretches
     rows = [
         [
@@ -175,7 +178,7 @@ def _write_account(account: Account, folder: Path) -> None:
     )
 
 
-def _draw(account: Account, axes: Axes) -> None:
+def _draw(account: RecordingExplanation, axes: Axes) -> None:
     labels, stretches = list(account.result.probabilities or {})[:_MOST_CURVES], account.stretches
     timed = all(stretch.example.end is not None for stretch in stretches)
     x = np.array([stretch.example.end if timed else i for i, stretch in enumerate(stretches, 1)])

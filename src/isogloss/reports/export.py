@@ -55,42 +55,6 @@ def write_results_csv(path: Path, results: Sequence[Result], labels: Sequence[st
     write_csv(path, [[*fields, *(f"p_{label}" for label in scored), "message"], *rows])
 
 
-def textgrid(tiers: Mapping[str, Sequence[Interval]]) -> str:
-    """Praat's long text format. A tier's intervals must be in order, and gaps are filled."""
-
-    def quoted(text: str) -> str:
-        return '"' + text.replace('"', '""') + '"'
-
-    end = max(intervals[-1].end for intervals in tiers.values())
-    lines = [
-        'File type = "ooTextFile"',
-        'Object class = "TextGrid"',
-        "",
-        "xmin = 0",
-        f"xmax = {end}",
-    ]
-    lines += ["tiers? <exists>", f"size = {len(tiers)}", "item []:"]
-    for number, (name, intervals) in enumerate(tiers.items(), 1):
-        tiled, time = [], 0.0
-        for interval in [*intervals, Interval(end, end, "")]:
-            tiled += [x for x in (Interval(time, interval.start, ""), interval) if x.end > x.start]
-            time = interval.end
-        lines += [
-            f"    item [{number}]:",
-            '        class = "IntervalTier"',
-            f"        name = {quoted(name)}",
-        ]
-        lines += [
-            "        xmin = 0",
-            f"        xmax = {end}",
-            f"        intervals: size = {len(tiled)}",
-        ]
-        for i, (start, stop, text) in enumerate(tiled, 1):
-            values = (f"xmin = {start}", f"xmax = {stop}", f"text = {quoted(text)}")
-            lines += [f"        intervals [{i}]:", *(" " * 12 + value for value in values)]
-    return "\n".join(lines) + "\n"
-
-
 class RecordingFiles:
     """An output with a TextGrid for each recording, and perhaps files with other `suffixes`."""
 
@@ -154,4 +118,14 @@ def free_tier(
 
 
 def write_textgrid(path: Path, tiers: Mapping[str, Sequence[Interval]]) -> None:
-    path.write_bytes(textgrid(tiers).encode("utf-8", "backslashreplace"))
+    """Write Praat's long text format. A tier's intervals must not overlap; gaps are filled."""
+    from praatio import textgrid
+
+    def encodable(text: str) -> str:
+        return text.encode(errors="backslashreplace").decode()
+
+    grid, end = textgrid.Textgrid(), max(intervals[-1].end for intervals in tiers.values())
+    for name, intervals in tiers.items():
+        entries = [(x.start, x.end, encodable(x.text)) for x in intervals if x.end > x.start]
+        grid.addTier(textgrid.IntervalTier(encodable(name), entries, 0, end))
+    grid.save(str(path), "long_textgrid", includeBlankSpaces=True, minimumIntervalLength=0)

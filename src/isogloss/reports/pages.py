@@ -13,7 +13,7 @@ from markupsafe import Markup
 from isogloss import __version__
 from isogloss.core.arrays import Array
 from isogloss.core.text import printable
-from isogloss.workflows.excerpts import CLIP_RATE
+from isogloss.explanation.examples import CLIP_RATE
 
 
 def data_url(kind: str, data: bytes) -> str:

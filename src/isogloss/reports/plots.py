@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
+from isogloss.evaluation.comparison import Comparison
 from isogloss.reports.drawing import colour, legend, save, shown
 from isogloss.reports.eer_table import OVERLAP, mean_eers, varied_option
-from isogloss.workflows.compare import Comparison
-from isogloss.workflows.figures import Estimate
+from isogloss.stats.trials import Estimate
 
 _ACCURACY = "Balanced accuracy, % (95% interval over speakers)"
 Curves = dict[str, dict[float, Estimate]]

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from isogloss.core.errors import OptionError, unknown
 from isogloss.core.options import CompareOptions, CorpusOptions, Options, RunOptions, ServerOptions
-from isogloss.frontends import FRONT_ENDS
+from isogloss.frontends import SOURCES
 from isogloss.systems import BUNDLES, SYSTEMS
-from isogloss.systems.spec import DEFAULT_FRAMES, DEFAULT_UNIT_FRAMES, spelt
+from isogloss.systems.spec import spelt
+from isogloss.systems.tokens import DEFAULT_UNIT_FRAMES
 
 _INTRODUCTION = f"""\
 # Options
@@ -14,7 +15,7 @@ _INTRODUCTION = f"""\
 `isogloss options` prints this page, and `isogloss options NAME` one section of it.
 
 A system is given as `--system name:key=value,key=value`. Besides its own options it takes
-those of its front end. `frames=` chooses `mfcc` or `encoder`: by default `{DEFAULT_FRAMES}`,
+those of its source. `frames=` chooses `mfcc` or `encoder`: by default `mfcc`,
 and for learned units `{DEFAULT_UNIT_FRAMES}`. `tokens=` chooses among the others."""
 
 
@@ -28,14 +29,14 @@ def _table(record: type[Options]) -> str:
 
 
 def _sections() -> Iterator[tuple[str, ...]]:
-    """The name to ask for, then the paragraphs."""
+    """For each section: the name that asks for it, and then its paragraphs."""
     for name, parts in BUNDLES.items():
         text = "The fusion of these. An option goes to each part that has it."
         yield name, f"## System `{name}`", text, "\n".join(f"- `{part}`" for part in parts)
     for name, system in SYSTEMS.items():
         yield name, f"## System `{name}`", str(system.__doc__), _table(system.options_type)
-    for name, front in FRONT_ENDS.items():
-        yield name, f"## Front end `{name}`", str(front.__doc__), _table(front.options_type)
+    for name, source in SOURCES.items():
+        yield name, f"## Source `{name}`", str(source.__doc__), _table(source.options_type)
     text = "Flags, keywords in Python, or a recipe's top-level keys."
     yield "training", "## Training and testing", text, _table(CompareOptions)
     text = "Flags, or keywords of `load_corpus`."

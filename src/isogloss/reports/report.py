@@ -8,7 +8,10 @@ import numpy as np
 from scipy.special import softmax
 
 from isogloss.core.arrays import Array
+from isogloss.core.keywords import StrPath
 from isogloss.core.utterance import Utterance
+from isogloss.evaluation.comparison import Comparison
+from isogloss.evaluation.evaluate import Evaluation
 from isogloss.reports import diagnostics, plots
 from isogloss.reports.drawing import Plot, render, save
 from isogloss.reports.eer_table import eer_table
@@ -16,11 +19,9 @@ from isogloss.reports.export import write_csv
 from isogloss.reports.pages import data_url, write_page
 from isogloss.reports.summaries import METRIC_NAMES, band_name, notices, size_of
 from isogloss.reports.tables import Cell, Table, Value
-from isogloss.runtime.outputs import Kind, Output, StrPath
+from isogloss.runtime.outputs import Kind, Output
 from isogloss.stats import metrics
-from isogloss.workflows.compare import Comparison
-from isogloss.workflows.evaluate import Evaluation
-from isogloss.workflows.figures import Figures, Trials
+from isogloss.stats.trials import Performance, Trials
 
 REPORT = Kind(
     "a report",
@@ -38,13 +39,13 @@ Outcome = Evaluation | Comparison
 @dataclass(frozen=True)
 class _Contents:
     best: str  # the system that the detailed tables are about
-    figures: Figures
+    figures: Performance
     tables: dict[str, Table]
     plots: dict[str, Plot]
 
 
 def write_report(outcome: Outcome, path: StrPath, *, overwrite: bool = False) -> None:
-    """One self-contained HTML page. It names recordings and speakers, and holds no audio."""
+    """Write an evaluation or a comparison as one HTML page. It names speakers, and has no audio."""
     with Output.file(REPORT, path, overwrite).writing_file() as file:
         _write_report(outcome, file)
 
@@ -73,7 +74,7 @@ def _write_report(outcome: Outcome, path: Path) -> None:
 
 
 def export_report(outcome: Outcome, folder: StrPath, *, overwrite: bool = False) -> None:
-    """Each table as CSV, Markdown and LaTeX, each plot as SVG and PDF, and the scores as CSV."""
+    """Write a report's tables (CSV, Markdown, LaTeX), plots (SVG, PDF) and scores (CSV)."""
     with Output.files(EXPORT, folder, overwrite=overwrite).writing() as staging:
         _export_report(outcome, staging)
 
@@ -194,7 +195,9 @@ def _system_tables(comparison: Comparison) -> list[Table]:
     return tables
 
 
-def _breakdowns(figures: Figures, trials: Trials, utterances: tuple[Utterance, ...]) -> list[Table]:
+def _breakdowns(
+    figures: Performance, trials: Trials, utterances: tuple[Utterance, ...]
+) -> list[Table]:
     labels, header = figures.labels, ["Recordings", "Balanced accuracy, %", "Cllr, bits"]
     genders = np.array([u.gender or "" for u in utterances])
     groups = {
@@ -237,8 +240,10 @@ def _breakdowns(figures: Figures, trials: Trials, utterances: tuple[Utterance, .
 
 
 def _speakers(trials: Trials, utterances: tuple[Utterance, ...]) -> tuple[Table, Array]:
-    """The hardest first, and everyone's accuracy."""
-    _, first, speaker, counts = np.unique(trials.speakers, True, True, True)
+    """A table of the speakers with the hardest first, and (speakers,) everyone's accuracy."""
+    _, first, speaker, counts = np.unique(
+        trials.speakers, return_index=True, return_inverse=True, return_counts=True
+    )
     own = softmax(trials.likelihoods, axis=1)[np.arange(len(speaker)), trials.truth]
     right = trials.likelihoods.argmax(axis=1) == trials.truth
     accuracy, belief = (np.bincount(speaker, x) / counts for x in (right, own))

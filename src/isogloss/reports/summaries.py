@@ -4,18 +4,19 @@ import math
 import textwrap
 from functools import partial
 
+from isogloss.auditing.audit import Audit
+from isogloss.core.check import Check
 from isogloss.core.errors import listing
 from isogloss.core.text import printable
-from isogloss.frontends.given import CHARACTERS_PER_SECOND
+from isogloss.evaluation.comparison import Comparison
+from isogloss.evaluation.evaluate import Evaluation
+from isogloss.frontends.sources import CHARACTERS_PER_SECOND
+from isogloss.model.model import Model
+from isogloss.model.record import AdaptationRecord
 from isogloss.reports.eer_table import eer_table
 from isogloss.reports.text import count, number, table, with_interval
+from isogloss.stats.trials import DurationBand, Performance
 from isogloss.systems.spec import Spec
-from isogloss.workflows.audit import Audit
-from isogloss.workflows.compare import Comparison
-from isogloss.workflows.evaluate import Evaluation
-from isogloss.workflows.figures import DurationBand, Figures
-from isogloss.workflows.model import Model
-from isogloss.workflows.record import AdaptationRecord, Check
 
 # Each metric's heading, and whether it is shown as a percentage.
 METRIC_NAMES = {
@@ -34,14 +35,14 @@ def _paragraphs(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
-def size_of(figures: Figures, cut: float | None = None) -> str:
+def size_of(figures: Performance, cut: float | None = None) -> str:
     speakers = count(figures.speakers, "speaker")
     if cut:
         return f"{count(figures.recordings, 'piece')} of up to {cut:g} s from {speakers}"
     return f"{count(figures.recordings, 'recording')} of {speakers}"
 
 
-def _metrics(figures: Figures, names: list[str]) -> str:
+def _metrics(figures: Performance, names: list[str]) -> str:
     chance = {
         "balanced_accuracy": f"guessing: {100 / len(figures.labels):.1f}",
         "cllr": f"guessing: {math.log2(len(figures.labels)):.3f}",
@@ -61,11 +62,14 @@ def model_summary(model: Model, detailed: bool = False) -> str:
         rows.append(
             [label, size.speakers, size.recordings, f"{size.speech_seconds / 60:.1f}", recall]
         )
-    if not model.needs.audio:
+    if not model.sources.audio:
         rows = [[*row[:3], row[4]] for row in rows]
     systems = [_system(model, i, detailed) for i in range(len(model.parts))]
     rate, window = model.analysis
-    heard = f"Audio is analysed at {rate // 1000} kHz, in windows of about {window} s."
+    if model.sources.audio:
+        systems.insert(
+            0, f"Audio is analysed at {rate // 1000} kHz, in windows of about {window} s."
+        )
     notes = []
     if record.skipped:
         notes.append(
@@ -84,7 +88,7 @@ def model_summary(model: Model, detailed: bool = False) -> str:
     )
     return _paragraphs(
         table(rows),
-        "\n".join([heard] * model.needs.audio + systems),
+        "\n".join(systems),
         estimate or "",
         _check("channel", record.channel) if record.channel else "",
         "\n".join(notes),
@@ -114,9 +118,9 @@ def audit_summary(audit: Audit) -> str:
 
 def _system(model: Model, index: int, detailed: bool) -> str:
     part, sweep = model.parts[index], model.record.sweeps[index]
-    spec, swept = Spec.of(part.system, part.front_end), part.system.swept
+    spec, swept = Spec.of(part.system, part.source), part.system.swept
     values = spec.values()
-    text = f"{spec.name} on {spec.source}"
+    text = f"{spec.name} on {spec.input_title}"
     if "order" in values:
         text += f", up to order {values['order']}"
     if swept and len(sweep) > 1:
@@ -126,10 +130,10 @@ def _system(model: Model, index: int, detailed: bool) -> str:
     lines = [printable(text)]
     if detailed:
         lines.append(printable(" ".join(f"{key}={value}" for key, value in values.items())))
-        if part.front_end.weights:
-            lines.append(printable(f"weights: SHA-256 {part.front_end.weights}"))
-        if part.front_end.commit:
-            lines.append(printable(f"commit: {part.front_end.commit}"))
+        if part.source.weights:
+            lines.append(printable(f"weights: SHA-256 {part.source.weights}"))
+        if part.source.commit:
+            lines.append(printable(f"commit: {part.source.commit}"))
         if len(sweep) > 1:
             rows = [
                 [str(swept), *(f"{point.value:g}" for point in sweep)],
@@ -176,8 +180,9 @@ def band_name(band: DurationBand) -> str:
 
 def notices(outcome: Evaluation | Comparison) -> list[str]:
     """What a reader must know to take the figures rightly."""
-    found = [f"{count(len(outcome.skipped), 'row')} could not be used."] * bool(outcome.skipped)
-    found += outcome.notes
+    found = list(outcome.notes)
+    if outcome.skipped:
+        found.append(f"{count(len(outcome.skipped), 'row')} could not be used.")
     if not all(u.speaker for u in outcome.utterances):
         found.append("Without speaker ids, each recording counts as a speaker.")
     if not any(u.path for u in outcome.utterances):
@@ -233,7 +238,8 @@ def comparison_summary(comparison: Comparison) -> str:
         f"{size}, on {comparison.protocol}, with 95% intervals over speakers:",
         table(rows, "><>>>><"),
         "Beaten by: the systems whose lead in balanced accuracy exceeds speaker noise."
-        * bool(pairs),
+        if pairs
+        else "",
         table(pairs, "<><") if 0 < len(pairs) <= _MOST_PAIRS else "",
         table(curve) if comparison.learning_curve else "",
         "\n".join(map(printable, notices(comparison))),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from isogloss.core.text import printable
 from isogloss.reports.export import write_csv
 from isogloss.reports.text import number, with_interval
-from isogloss.workflows.figures import Estimate
+from isogloss.stats.trials import Estimate
 
 _LATEX = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum"}
 _LATEX |= {"<": "textless", ">": "textgreater", "|": "textbar"}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from rich.cells import cell_len
 
 from isogloss.core.text import printable
-from isogloss.workflows.figures import Estimate
+from isogloss.stats.trials import Estimate
 
 
 def line(cells: Sequence[str], widths: Sequence[int], align: str) -> str:

@@ -10,13 +10,13 @@ from isogloss.core.text import printable
 from isogloss.corpus.textgrid import Interval
 from isogloss.reports.export import free_tier, write_textgrid
 from isogloss.runtime.outputs import Kind
-from isogloss.workflows.transcribe import Transcription
+from isogloss.transcription import Transcription
 
 TRANSCRIPTS = Kind("a transcript")
 
 
 def field(text: str) -> str:
-    """For formats whose fields end at any space."""
+    """Text as one field of a format whose fields end at any space."""
     return printable("_".join(text.split()))
 
 
@@ -55,7 +55,7 @@ WRITERS = {"text": text_lines, "ctm": ctm_lines, "mlf": mlf_lines}
 
 
 def write_textgrids(paths: Mapping[str, Path], items: Iterable[Transcription]) -> None:
-    """`paths` are by recording, or by id where there is no audio."""
+    """Write a TextGrid of tokens to each of `paths`: by recording, or without audio by id."""
     grids: dict[str, dict[str, list[Interval]]] = defaultdict(lambda: defaultdict(list))
     for item in sorted(items, key=lambda item: item.utterance.start):
         tiers = grids[item.utterance.path or item.utterance.id]

@@ -18,10 +18,10 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from isogloss.core.errors import OutputError, listing
+from isogloss.core.keywords import StrPath
 from isogloss.runtime.account import account_folder
 from isogloss.runtime.files import digest, make_key
 
-StrPath = str | os.PathLike[str]
 _FileId = tuple[int, int]  # device and inode, which links and other spellings of a path share
 
 _MARK = ".isogloss"  # holds the receipts, in a folder that is ours alone

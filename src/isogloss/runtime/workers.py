@@ -3,15 +3,17 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from isogloss.core.errors import OptionError
+from isogloss.core.keywords import RunKeywords
 from isogloss.core.options import RunOptions
 from isogloss.core.progress import Progress, no_progress
 from isogloss.runtime.cache import scratch_folder
@@ -21,6 +23,7 @@ from isogloss.runtime.remote import dask_executor, packed, process_pool
 T = TypeVar("T")
 R = TypeVar("R")
 
+_SPANS_PER_SHARD = 64
 _RECOUNT = 100  # shards between looks at the size of a cluster
 
 
@@ -30,7 +33,7 @@ def usable_cores() -> int:
 
 @dataclass(frozen=True)
 class Workers:
-    """With an `executor` of the caller's, `jobs` is the number of its workers to keep busy."""
+    """Where work runs. With the caller's `executor`, `jobs` is how many workers to keep busy."""
 
     jobs: int | None = None
     executor: Executor | None = None
@@ -45,19 +48,25 @@ class Workers:
     def of(
         cls, executor: Executor | None = None, progress: Progress = no_progress, **options: Any
     ) -> Self:
-        """From a caller's keywords: these two, and the fields of `RunOptions`."""
+        """The workers that a caller's `RunKeywords` ask for. They are not started yet."""
         settings = RunOptions.parse(options)
         check_device(settings.device)
         if sum(map(bool, (executor, settings.scheduler, settings.processes))) > 1:
             raise OptionError("Choose one of an executor, a scheduler and processes.")
         return cls(executor=executor, progress=progress, **settings.values())
 
+    @classmethod
+    def split_from(cls, keywords: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """The workers that some of a public function's keywords ask for, and its other keywords."""
+        own = {key: keywords[key] for key in keywords if key in RunKeywords.__optional_keys__}
+        return cls.of(**own), {key: keywords[key] for key in keywords if key not in own}
+
     @property
     def count(self) -> int:
         return self.jobs or (self._threads and self._threads()) or usable_cores()
 
     def suited_to(self, files: int, files_per_process: float) -> Self:
-        """Processes, if the choice is open and each would get enough files to repay its start."""
+        """These workers as processes, if that is open and the files would repay their start."""
         chosen = self.processes is not None or self.scheduler
         if chosen or not RunOptions.may_spawn:
             return self
@@ -69,7 +78,7 @@ class Workers:
 
     @contextmanager
     def started(self, threads: bool = False) -> Iterator[Self]:
-        """The same, with threads that last for the whole block, and BLAS held to one of its own.
+        """These workers, running until the block ends, with BLAS held to one thread.
 
         A single job runs on the caller's thread, unless `threads`.
         """
@@ -114,6 +123,26 @@ class Workers:
             for result in self.map(function, items, ahead):
                 advance(1)
                 yield result
+
+
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Consecutive lists of `size` items; the last may be shorter."""
+    source = iter(items)
+    return iter(lambda: list(islice(source, size)), [])
+
+
+def shards_by_file(items: Sequence[T], paths: Sequence[str], most_files: int) -> list[list[T]]:
+    """Runs of `items` that keep the spans of a file together, so that they share a decoder."""
+    shards: list[list[T]] = []
+    files = 0
+    for _, run in groupby(zip(paths, items, strict=True), lambda pair: pair[0]):
+        files += 1
+        for _, item in run:
+            if not shards or files > most_files or len(shards[-1]) >= _SPANS_PER_SHARD:
+                shards.append([])
+                files = 1
+            shards[-1].append(item)
+    return shards
 
 
 def _run(function: Callable[[T], R], item: T) -> R:

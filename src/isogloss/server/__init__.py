@@ -10,12 +10,12 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from isogloss.core.errors import IsoglossError, OptionError
 from isogloss.core.options import ServerOptions
+from isogloss.model.model import Model
 from isogloss.runtime.workers import Workers
 from isogloss.server.app import make_app
 from isogloss.server.guard import is_loopback
 from isogloss.server.service import Service
 from isogloss.server.streams import MAX_MESSAGE_BYTES
-from isogloss.workflows.model import Model
 
 log = logging.getLogger("isogloss")
 
@@ -29,7 +29,7 @@ def serve(model: Model, token: str | None = None, **options: Any) -> None:
             f"Other machines could reach {settings.host or 'every address'}, so it needs a token. "
             "Set ISOGLOSS_TOKEN to a long random string."
         )
-    if model.needs.streams:
+    if model.sources.streams:
         raise OptionError("This model needs tokens that a corpus brings; the server takes audio.")
     with _listen(settings) as listener, workers.started(threads=True) as workers:
         service = Service(model, settings, workers)

@@ -101,7 +101,7 @@ def make_app(service: Service, token: str) -> Guard:
         return {
             "labels": service.model.labels,
             "systems": [
-                {"name": p.system.name, "front_end": p.front_end.name} for p in service.model.parts
+                {"name": p.system.name, "front_end": p.source.name} for p in service.model.parts
             ],
             "sample_rate": service.model.analysis.rate,
             "held_out": record.held_out and record.held_out.to_dict(),

@@ -21,10 +21,10 @@ from isogloss.core.labels import parse_priors, split_labels
 from isogloss.core.options import ServerOptions
 from isogloss.core.result import Result
 from isogloss.core.utterance import Utterance
+from isogloss.inference.decision import Decision
+from isogloss.inference.job import Job
+from isogloss.model.model import Model
 from isogloss.runtime.workers import Workers
-from isogloss.workflows.decision import Decision
-from isogloss.workflows.identify import Job
-from isogloss.workflows.model import Model
 
 T = TypeVar("T")
 
@@ -69,7 +69,7 @@ class Service:
             replace(options, max_streams=streams),
             workers,
         )
-        self.listener = model.listener(workers.device)
+        self.identifier = model.identifier(workers.device)
         # These threads decode, and wait for `workers` to score their windows in turn. So a long
         # upload has every core when alone, and never holds up a live stream.
         self._pools = {
@@ -133,7 +133,7 @@ class Service:
 
     def identify(self, file: BinaryIO, name: str, job: Job, gone: threading.Event) -> list[Result]:
         reader = Reader(_Watched(file, self, gone))
-        results = job.listen([Utterance(name, _Watched.NAME)], self.workers, reader)
+        results = job.results([Utterance(name, _Watched.NAME)], self.workers, reader)
         return [self.counted(replace(result, path=None)) for result in results]
 
     def counted(self, result: Result) -> Result:

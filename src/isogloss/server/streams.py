@@ -12,9 +12,9 @@ from pydantic import ValidationError
 
 from isogloss.core.errors import IsoglossError
 from isogloss.core.result import Result
+from isogloss.inference.live import LiveStream
 from isogloss.server.guard import TOKEN_PROTOCOL
 from isogloss.server.service import GONE, Question, Service, refusal
-from isogloss.workflows.live import LiveStream
 
 MAX_MESSAGE_BYTES = 1 << 20
 
@@ -33,7 +33,7 @@ async def follow(service: Service, socket: WebSocket) -> None:
         asked = StreamQuestion.model_validate(values)
         decision = asked.decision(service.model.labels)
         stream = LiveStream(
-            service.listener,
+            service.identifier,
             decision,
             asked.sample_rate,
             asked.encoding,

@@ -16,8 +16,8 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from isogloss.core.utterance import parse_channel
+from isogloss.inference.job import Job
 from isogloss.server.service import GONE, Question, Service
-from isogloss.workflows.identify import Job
 
 _IN_MEMORY = 1 << 20  # bytes; more goes to a temporary file that has no name
 _LEAST_PACE = 2_000  # bytes a second on average, which even a live 16 kbit/s feed keeps
@@ -42,7 +42,7 @@ async def identify(service: Service, request: Request, question: UploadQuestion)
             question = _with_fields(question, fields)
         channel = parse_channel(None if question.channel == "auto" else question.channel)
         job = Job(
-            service.listener, question.decision(service.model.labels), channel, question.timeline
+            service.identifier, question.decision(service.model.labels), channel, question.timeline
         )
         gone = threading.Event()
         watcher = asyncio.ensure_future(request.receive())  # after the body, only a disconnection

@@ -12,8 +12,6 @@ _MOST_REFUSED = 0.015
 _HALF_TRUST = 2.0
 _LEAST_SPREAD = 0.1
 _WINDOW_MARGIN = 2.0  # a single window strays further than a whole recording
-# Less than this could be a scrap of another language, or of music, that passed by chance.
-_LEAST_FAMILIAR_SECONDS, _LEAST_FAMILIAR_SHARE = 3.0, 0.1
 
 
 @dataclass(frozen=True)
@@ -31,16 +29,9 @@ class Gate:
         usual = self.intercept + self.slope * np.log(np.minimum(seconds, self.longest))
         return np.asarray((np.log(distances + 1e-12) - usual) / self.spread)
 
-    def admits(self, distances: Array, seconds: Array) -> Array:
-        """Which single windows are familiar, and not music, say, or another language."""
+    def in_domain(self, distances: Array, seconds: Array) -> Array:
+        """Which single windows resemble the training speech, unlike music or another language."""
         return self.novelty(distances, seconds) <= self.threshold + _WINDOW_MARGIN
-
-
-def enough_familiar(familiar: Array, total: Array) -> Array:
-    """Whether recordings, given their seconds, can be judged by their familiar windows alone."""
-    return np.asarray(
-        familiar >= np.maximum(_LEAST_FAMILIAR_SECONDS, _LEAST_FAMILIAR_SHARE * total)
-    )
 
 
 def trust(novelty: Array) -> Array:
@@ -49,7 +40,7 @@ def trust(novelty: Array) -> Array:
 
 
 def fit_gate(distances: Array, seconds: Array, whole: Array) -> Gate:
-    """From held-out recordings (the mask `whole`) and excerpts of them."""
+    """Fit the gate on held-out recordings (the mask `whole`) and on excerpts of them."""
     longest = float(np.quantile(seconds[whole], 0.75))
     length, logs = np.log(np.minimum(seconds, longest)), np.log(distances + 1e-12)
     centred = length - length.mean()

@@ -1,18 +1,20 @@
-"""What a system owes the workflows."""
+"""What a system owes training, inference and explanation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from isogloss.core.arrays import Array, Arrays
 from isogloss.core.options import Options, option
+from isogloss.frontends.base import Source
+from isogloss.frontends.mfcc import Mfcc
 from isogloss.systems.data import TrainingData
 
-Scorer = Callable[[Arrays, str | None], Array]
-"""A window's features and the speaker's gender, if known, to scores (values, labels)."""
+ScoreFunction = Callable[[Arrays, str | None], Array]
+"""From a window's features and the speaker's gender, if known, to scores (swept values, labels)."""
 
 
 class Attribution(NamedTuple):
@@ -26,9 +28,6 @@ class Attribution(NamedTuple):
 
 Attributor = Callable[[Arrays, str | None], Attribution]
 
-SWEPT = "swept_"
-"""Parameters named with this prefix have a first axis with one entry for each swept value."""
-
 
 @dataclass(frozen=True)
 class SystemOptions(Options):
@@ -40,15 +39,18 @@ class SystemOptions(Options):
 class System(ABC):
     """Learns parameters, as plain arrays, and scores windows with them. It holds only options.
 
-    One option may be swept: `fit` serves all its values at little more than the cost of one,
-    and the workflow chooses among them on held-out speakers.
+    A subclass needs a `name`, `fit` and `scorer`. One option may be `swept`: `fit` serves all its
+    values at little more than the cost of one, and training chooses on held-out speakers.
     """
 
     name: ClassVar[str]
-    options_type: ClassVar[type[SystemOptions]]
+    options_type: ClassVar[type[SystemOptions]] = SystemOptions
     reads: ClassVar[str] = "frames"  # or "tokens"
+    # What `explain` can rank in a corpus. For mixtures, the attributor names each frame's.
+    explains: ClassVar[Literal["mixtures", "tokens"] | None] = None
     swept: ClassVar[str | None] = None
     grid: ClassVar[tuple[float, ...]] = (0.0,)  # what is tried when that option is not set
+    swept_arrays: ClassVar[tuple[str, ...]] = ()  # parameters with a first axis of swept values
 
     def __init__(self, options: SystemOptions) -> None:
         self.options = options
@@ -58,24 +60,39 @@ class System(ABC):
         """Parameters for each of `data.subsets`. Large ones should come one at a time."""
 
     @abstractmethod
-    def scorer(self, parameters: Arrays) -> Scorer:
+    def scorer(self, parameters: Arrays) -> ScoreFunction:
         """Higher scores mean a likelier label. They must not grow with the window's length."""
 
+    @classmethod
+    def default_source(cls, values: Mapping[str, Any]) -> str:
+        """The name of the source to read, where the options' `values` have no `frames`."""
+        return Mfcc.name
+
+    @classmethod
+    def with_defaults(cls, values: Mapping[str, Any], source: type[Source]) -> Mapping[str, Any]:
+        """The options' `values`, with any defaults that depend on the source."""
+        return values
+
+    def input_title(self, source: Source) -> str:
+        """What the system makes its scores from, for people."""
+        return source.title
+
+    def chosen(self, parameters: Arrays, index: int) -> Arrays:
+        """The parameters for one of the swept values."""
+        return parameters | {x: parameters[x][index : index + 1].copy() for x in self.swept_arrays}
+
     def attributor(self, parameters: Arrays) -> Attributor:
-        """For parameters with one swept value. By default nothing is placed in time."""
+        """Says which frames or tokens gave a window's score. By default none is singled out."""
         return lambda features, gender: Attribution(np.empty((0, 0)))
 
     def constant(self, parameters: Arrays, labels: int) -> Array:
-        """The part of every score that does not depend on the window."""
-        return np.asarray(parameters.get(SWEPT + "intercepts", np.zeros((1, labels)))[0])
+        """(labels,): the part of every score that does not depend on the window."""
+        return np.zeros(labels)
 
     def divergences(self, parameters: Arrays) -> Array | None:
         """(labels, mixtures): how far each lies from other labels', if labels have their own."""
         return None
 
-
-def choose(parameters: Arrays, index: int) -> Arrays:
-    """The parameters for one of the swept values."""
-    return {
-        k: v[index : index + 1].copy() if k.startswith(SWEPT) else v for k, v in parameters.items()
-    }
+    def overlap(self, parameters: Arrays, others: Mapping[SystemOptions, Arrays]) -> float | None:
+        """The share of its selected features that a rival selection among `others` kept too."""
+        return None

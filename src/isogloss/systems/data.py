@@ -6,9 +6,10 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from isogloss.clips.clip import Features
 from isogloss.core.arrays import Array, Arrays
-from isogloss.frontends.extraction import Entry
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.table import Table
 from isogloss.runtime.workers import Workers
@@ -22,9 +23,9 @@ _SAMPLE_CLIPS = 2000
 
 @dataclass(frozen=True)
 class TrainingData:
-    """The arrays have one entry for each clip."""
+    """What a system is fitted on. `entries` and the arrays have an element for each clip."""
 
-    entries: list[Entry]
+    entries: list[Features]
     labels: tuple[str, ...]
     truth: Array  # positions in `labels`
     speakers: Array  # numbers
@@ -35,7 +36,7 @@ class TrainingData:
     workers: Workers
 
     @classmethod
-    def plain(cls, entries: list[Entry], cache: Cache, workers: Workers) -> "TrainingData":
+    def plain(cls, entries: list[Features], cache: Cache, workers: Workers) -> "TrainingData":
         """Clips without labels, each by a speaker of its own, as a single subset."""
         count = len(entries)
         truth, genders, subsets = (
@@ -64,7 +65,7 @@ class TrainingData:
         return np.concatenate(list(self._draw(rows_of, counts, size).values()))
 
     def sample_subsets(self, rows_of: RowsOf, counts: Array, size: int) -> Iterator[Array]:
-        """The part of that sample which lies in each subset."""
+        """For each subset, its part of the sample that `sample` would give."""
         drawn = self._draw(rows_of, counts, size)
         for subset in self.subsets:
             yield np.concatenate([rows for clip, rows in drawn.items() if subset[clip]])
@@ -73,30 +74,35 @@ class TrainingData:
         picked = np.sort(np.random.default_rng(self.seed).permutation(len(counts))[:_SAMPLE_CLIPS])
         chosen = [self.entries[i] for i in picked]
         draw = partial(_draw_shard, rows_of, self.cache, size / counts[picked].sum())
-        shards = [((self.seed, span.start), chosen[span]) for span in window_shards(chosen)]
+        shards = [
+            ((self.seed, span.start), chosen[span])
+            for span in window_shards(self.window_counts[picked])
+        ]
         parts = chain.from_iterable(self.workers.map(draw, shards))
         return dict(zip(picked.tolist(), parts, strict=True))
 
     def tabulate(self, stage: str, rows_of: RowsOf, counts: Array) -> Table:
-        """`rows_of` every window, in order, on disk."""
+        """A table on disk of `rows_of` every window, in order. `counts` are each clip's rows."""
         width = rows_of(self.first_window()).shape[1]
         table = Table.create(self.cache.scratch, int(counts.sum()), width)
         starts = np.cumsum(counts) - counts
-        shards = [(int(starts[s.start]), self.entries[s]) for s in window_shards(self.entries)]
+        shards = [
+            (int(starts[s.start]), self.entries[s]) for s in window_shards(self.window_counts)
+        ]
         for _ in self.workers.stage(stage, partial(_fill, table, rows_of, self.cache), shards):
             pass
         return table
 
 
-def window_shards(entries: list[Entry], size: int = _WINDOWS_PER_SHARD) -> list[slice]:
-    """Runs of clips with about the same number of windows."""
-    shard = np.cumsum([len(entry.frames) for entry in entries]) // size
+def window_shards(counts: ArrayLike, size: int = _WINDOWS_PER_SHARD) -> list[slice]:
+    """Runs of clips with about `size` windows in each, given each clip's count of windows."""
+    shard = np.cumsum(counts) // size
     starts = np.flatnonzero(np.diff(shard, prepend=-1)).tolist()
-    return list(map(slice, starts, [*starts[1:], len(entries)]))
+    return list(map(slice, starts, [*starts[1:], len(shard)]))
 
 
 def _draw_shard(
-    rows_of: RowsOf, cache: Cache, share: float, shard: tuple[tuple[int, int], list[Entry]]
+    rows_of: RowsOf, cache: Cache, share: float, shard: tuple[tuple[int, int], list[Features]]
 ) -> list[Array]:
     seed, entries = shard
     random = np.random.default_rng(seed)
@@ -106,7 +112,7 @@ def _draw_shard(
     ]
 
 
-def _fill(table: Table, rows_of: RowsOf, cache: Cache, shard: tuple[int, list[Entry]]) -> None:
+def _fill(table: Table, rows_of: RowsOf, cache: Cache, shard: tuple[int, list[Features]]) -> None:
     position, entries = shard
     for entry in entries:
         for window in entry.read(cache):

@@ -1,16 +1,14 @@
 """How far a window lies from the training data. Every model has this beside its systems."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import compress
 
 import numpy as np
 
 from isogloss.core.arrays import Array, Arrays
-from isogloss.frontends.base import FrontEnd
-from isogloss.frontends.given import Given
 from isogloss.stats.ngrams import find
 from isogloss.stats.pca import principal_axes
-from isogloss.systems.base import Scorer, System, SystemOptions
+from isogloss.systems.base import ScoreFunction, System, SystemOptions
 from isogloss.systems.data import TrainingData
 
 _SAMPLE_WINDOWS = 5000
@@ -22,7 +20,6 @@ class Distance(System):
     """The squared Mahalanobis distance of a window's profile, as a single score."""
 
     name = "distance"
-    options_type = SystemOptions
 
     def fit(self, data: TrainingData, values: Sequence[float]) -> list[Arrays]:
         fitted = []
@@ -32,7 +29,7 @@ class Distance(System):
             fitted.append({"centre": mean, "whitening": (axes / scale).astype(np.float32)})
         return fitted
 
-    def scorer(self, parameters: Arrays) -> Scorer:
+    def scorer(self, parameters: Arrays) -> ScoreFunction:
         def score(features: Arrays, gender: str | None) -> Array:
             whitened = (_profile(features) - parameters["centre"]) @ parameters["whitening"]
             return np.asarray((whitened**2).mean(axis=1, keepdims=True))
@@ -41,17 +38,16 @@ class Distance(System):
 
 
 class Unseen(System):
-    """For a given stream: how many of a string's tokens there are for each one known."""
+    """The distance of a token stream: how many tokens it has for each one that training knew."""
 
     name = "distance"
-    options_type = SystemOptions
 
     def fit(self, data: TrainingData, values: Sequence[float]) -> list[Arrays]:
         strings = [window["tokens"] for entry in data.entries for window in entry.read(data.cache)]
         chosen = (list(compress(strings, subset)) for subset in data.subsets)
         return [{"known": np.unique(np.concatenate(own))} for own in chosen]
 
-    def scorer(self, parameters: Arrays) -> Scorer:
+    def scorer(self, parameters: Arrays) -> ScoreFunction:
         def score(features: Arrays, gender: str | None) -> Array:
             known, tokens = (
                 x.astype(np.uint64, copy=False) for x in (parameters["known"], features["tokens"])
@@ -62,8 +58,9 @@ class Unseen(System):
         return score
 
 
-def distance_for(front_end: FrontEnd, augment: int = 0) -> System:
-    return (Unseen if isinstance(front_end, Given) else Distance)(SystemOptions(augment))
+def distance_for(features: Container[str], augment: int = 0) -> System:
+    """The distance that suits a source whose windows have the arrays named in `features`."""
+    return (Distance if "profile" in features else Unseen)(SystemOptions(augment))
 
 
 def _profile(features: Arrays) -> Array:

@@ -16,14 +16,14 @@ from isogloss.runtime.table import Table
 from isogloss.stats import kld
 from isogloss.stats.gmm import Gmm, Statistics
 from isogloss.systems import background
-from isogloss.systems.base import SWEPT, Attribution, Attributor, Scorer, System
+from isogloss.systems.base import Attribution, Attributor, ScoreFunction, System
 from isogloss.systems.data import TrainingData
 
 _GENDERS = ("female", "male")
 # What each dialect needs of each gender, in every fold, before genders are modelled apart.
 _SPEAKERS_PER_GENDER, _FRAMES_PER_MIXTURE = 3, 40
 _DEVICE_BLOCK, _DEVICE_RESIDENT = 1 << 23, 1 << 26  # values: 32 MB and 256 MB for each job
-EVALUATED = SWEPT + "evaluated"  # how many of each model's mixtures are scored, from the first
+EVALUATED = "evaluated"  # how many of each model's mixtures are scored, from the first
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,8 @@ class GmmSystem(System):
     name = "gmm"
     options_type: ClassVar[type[DialectModelOptions]] = GmmOptions
     options: DialectModelOptions
+    explains = "mixtures"
+    swept_arrays = (EVALUATED,)
 
     def fit(self, data: TrainingData, values: Sequence[float]) -> list[Arrays]:
         parameters = self.fit_models(data, self.train_one)
@@ -153,7 +155,7 @@ class GmmSystem(System):
             return [np.ones(len(counts), bool)]
         return [np.isin(data.genders, [gender, ""]) for gender in _GENDERS]
 
-    def scorer(self, parameters: Arrays) -> Scorer:
+    def scorer(self, parameters: Arrays) -> ScoreFunction:
         counts, models = parameters[EVALUATED].tolist(), _models(parameters)
 
         def score(features: Arrays, gender: str | None) -> Array:
@@ -175,7 +177,7 @@ class GmmSystem(System):
         return [_GENDERS.index(gender)] if known else range(count)
 
     def attributor(self, parameters: Arrays) -> Attributor:
-        """By each label's likelier gender. The second gender's mixtures follow the first's."""
+        """Attributes by each label's likelier gender. The second's mixtures follow the first's."""
         models = _models(parameters)
         size = len(models[0][0].weights)
 
@@ -204,7 +206,7 @@ class GmmSystem(System):
 
 
 def _models(parameters: Arrays) -> list[list[Gmm]]:
-    """By gender and label, with the mixtures that are evaluated."""
+    """The GMMs by gender and then label, each with only the mixtures that are evaluated."""
     count = max(parameters[EVALUATED].tolist())
     arrays = [parameters[name][:, :, :count] for name in ("weights", "means", "variances")]
     return [list(map(Gmm, *group)) for group in zip(*arrays, strict=True)]

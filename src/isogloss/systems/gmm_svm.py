@@ -7,10 +7,11 @@ from typing import Literal
 from isogloss.core.arrays import Array, Arrays
 from isogloss.core.errors import OptionError
 from isogloss.core.options import option
+from isogloss.frontends.base import Source
 from isogloss.stats.gmm import Gmm
 from isogloss.stats.supervector import fit_supervector, frame_scores, supervector
 from isogloss.systems import background
-from isogloss.systems.base import SWEPT, Attribution, Attributor
+from isogloss.systems.base import Attribution, Attributor
 from isogloss.systems.data import RowsOf, TrainingData
 from isogloss.systems.linear import LinearOptions, LinearSystem
 
@@ -38,6 +39,10 @@ class GmmSvm(LinearSystem):
     name = "gmm-svm"
     options_type = GmmSvmOptions
     options: GmmSvmOptions
+    explains = "mixtures"
+
+    def input_title(self, source: Source) -> str:
+        return f"{source.title} (lower layer)" if self.options.measure == "lower" else source.title
 
     def fit_embedding(self, data: TrainingData) -> Arrays:
         options = self.options
@@ -60,7 +65,7 @@ class GmmSvm(LinearSystem):
         return partial(_embed, self.options, parameters, _background(parameters))
 
     def attributor(self, parameters: Arrays) -> Attributor:
-        gmm, weights = _background(parameters), parameters[SWEPT + "coefficients"][0]
+        gmm, weights = _background(parameters), parameters["coefficients"][0]
 
         def attribute(features: Arrays, gender: str | None) -> Attribution:
             aligned = _align(self.options, parameters, gmm, features)
@@ -77,7 +82,7 @@ def _background(parameters: Arrays) -> Gmm:
 def _align(
     options: GmmSvmOptions, parameters: Arrays, gmm: Gmm, features: Arrays
 ) -> tuple[Array, Array, Array, Array, float]:
-    """The arguments of `supervector`."""
+    """A window's posteriors and values, with the other arguments that `supervector` takes."""
     frames = values = background.project(parameters, features)
     if options.measure != "frames":
         values = background.project(parameters, features, options.measure)

@@ -31,7 +31,7 @@ class KldGmmOptions(GmmOptions):
 
 
 class KldGmm(GmmSystem):
-    """The same as gmm, scored on its discriminative mixtures only."""
+    """One GMM per dialect, as in gmm, scored on its discriminative mixtures only."""
 
     name = "kld-gmm"
     options_type = KldGmmOptions

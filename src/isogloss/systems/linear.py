@@ -15,7 +15,7 @@ from isogloss.runtime.table import Table
 from isogloss.runtime.workers import Workers
 from isogloss.stats.calibration import balanced_weights
 from isogloss.stats.linear import fit_least_squares
-from isogloss.systems.base import SWEPT, Scorer, System, SystemOptions
+from isogloss.systems.base import ScoreFunction, System, SystemOptions
 from isogloss.systems.data import RowsOf, TrainingData
 
 _BLOCK_BYTES = 16 << 20
@@ -34,8 +34,11 @@ class LinearOptions(SystemOptions):
 
 
 class LinearSystem(System):
+    """A least-squares SVM for each dialect, on whatever vector a subclass makes of a window."""
+
     swept = "penalty"
     grid = (10.0, 3.0, 1.0, 0.3, 0.1)
+    swept_arrays = ("coefficients", "intercepts")
 
     @abstractmethod
     def fit_embedding(self, data: TrainingData) -> Arrays:
@@ -63,14 +66,17 @@ class LinearSystem(System):
                     fitted = fit_least_squares(rows, truth, len(data.labels), own, penalties)
                 for coefficients, intercepts in zip(*fitted, strict=True):
                     yield embedding | {
-                        SWEPT + "coefficients": coefficients,
-                        SWEPT + "intercepts": intercepts,
+                        "coefficients": coefficients,
+                        "intercepts": intercepts,
                     }
 
-    def scorer(self, parameters: Arrays) -> Scorer:
+    def constant(self, parameters: Arrays, labels: int) -> Array:
+        return np.asarray(parameters["intercepts"][0])
+
+    def scorer(self, parameters: Arrays) -> ScoreFunction:
         embed = self.embedder(parameters)
-        coefficients = parameters[SWEPT + "coefficients"]
-        intercepts = parameters[SWEPT + "intercepts"]
+        coefficients = parameters["coefficients"]
+        intercepts = parameters["intercepts"]
         return lambda features, gender: coefficients @ embed(features)[0] + intercepts
 
 

@@ -10,7 +10,7 @@ from isogloss.core.arrays import Array, Arrays
 from isogloss.core.options import option
 from isogloss.stats.ngrams import Bags, count_ngrams, find, ngram_keys, orders_of
 from isogloss.stats.squashing import Tally
-from isogloss.systems.base import SWEPT, Scorer
+from isogloss.systems.base import ScoreFunction
 from isogloss.systems.data import TrainingData
 from isogloss.systems.tokens import Tokeniser, TokenOptions, TokenSystem
 
@@ -36,6 +36,7 @@ class Prlm(TokenSystem):
     options: PrlmOptions
     swept = "smoothing"
     grid = (30.0, 100.0, 300.0, 1000.0, 3000.0)
+    swept_arrays = ("smoothing",)
 
     def fit(self, data: TrainingData, values: Sequence[float]) -> Iterator[Arrays]:
         units = self.fit_tokeniser(data)
@@ -48,10 +49,10 @@ class Prlm(TokenSystem):
                 seen = counts.any(axis=0)
                 own = {"keys": keys[seen], "counts": counts.T[seen].astype(np.float32)}
                 totals = own["counts"][orders_of(own["keys"]) == 0].sum(axis=0, dtype=np.float64)
-                smoothing = {SWEPT + "smoothing": np.array(values)}
+                smoothing = {"smoothing": np.array(values)}
                 yield units | own | {"totals": totals} | smoothing
 
-    def scorer(self, parameters: Arrays) -> Scorer:
+    def scorer(self, parameters: Arrays) -> ScoreFunction:
         tokeniser = Tokeniser(parameters)
 
         def score(features: Arrays, gender: str | None) -> Array:
@@ -74,7 +75,7 @@ class Prlm(TokenSystem):
             keys.shape
         )
         counts = parameters["counts"][at] * (at >= 0)[..., None]  # (tokens, orders, labels)
-        smoothing, totals = parameters[SWEPT + "smoothing"][:, None, None], parameters["totals"]
+        smoothing, totals = parameters["smoothing"][:, None, None], parameters["totals"]
         overall = counts[:, 0].sum(axis=1, keepdims=True) / totals.sum()
         chance = (counts[:, 0] + smoothing * overall) / (totals + smoothing)
         for n in range(1, self.options.order):

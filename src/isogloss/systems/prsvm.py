@@ -1,8 +1,8 @@
 """N-gram supervectors, pre-processed as in the PRSVM paper, into one SVM for each dialect."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from isogloss.stats.calibration import balanced_weights
 from isogloss.stats.ngrams import count_ngrams, find, ngram_keys
 from isogloss.stats.squashing import Preprocessing, fit_supervectors, supervectors
 from isogloss.stats.svm import SparseRows, fit_svms
-from isogloss.systems.base import SWEPT, Scorer
+from isogloss.systems.base import ScoreFunction, SystemOptions
 from isogloss.systems.data import TrainingData
 from isogloss.systems.tokens import Counted, Tokeniser, TokenOptions, TokenSystem
 
@@ -40,6 +40,8 @@ class Prsvm(TokenSystem):
     options: PrsvmOptions
     swept = "c"
     grid = (0.1, 0.3, 1.0)
+    swept_arrays = ("coefficients", "shared", "intercepts")
+    takes_soft_counts = True
 
     def fit(self, data: TrainingData, values: Sequence[float]) -> Iterator[Arrays]:
         units = self.fit_tokeniser(data)
@@ -83,15 +85,24 @@ class Prsvm(TokenSystem):
                 rows, basis, truth, weights * used.sum(), labels, costs
             )
         return parameters | {
-            SWEPT + "coefficients": coefficients,
-            SWEPT + "shared": np.array([basis.T @ each for each in coefficients]),
-            SWEPT + "intercepts": intercepts,
+            "coefficients": coefficients,
+            "shared": np.array([basis.T @ each for each in coefficients]),
+            "intercepts": intercepts,
         }
 
-    def scorer(self, parameters: Arrays) -> Scorer:
+    def constant(self, parameters: Arrays, labels: int) -> Array:
+        return np.asarray(parameters["intercepts"][0])
+
+    def overlap(self, parameters: Arrays, others: Mapping[SystemOptions, Arrays]) -> float | None:
+        rival = others.get(replace(self.options, select="salience"))
+        if self.options.select != "frequency" or rival is None:
+            return None
+        return float(np.isin(parameters["keys"], rival["keys"]).mean())
+
+    def scorer(self, parameters: Arrays) -> ScoreFunction:
         tokeniser, keys = Tokeniser(parameters), parameters["keys"].astype(np.uint64, copy=False)
         coefficients, shared, intercepts = (
-            parameters[SWEPT + name] for name in ("coefficients", "shared", "intercepts")
+            parameters[name] for name in ("coefficients", "shared", "intercepts")
         )
         # The kernels check no bounds.
         if {len(parameters["weights"]), coefficients.shape[1]} != {len(keys)}:
@@ -111,7 +122,7 @@ class Prsvm(TokenSystem):
         bags = count_ngrams([tokens], order)
         bags = bags.at(find(keys, bags.keys))
         values = supervectors(self.options, parameters, bags).values / bags.counts
-        terms = parameters[SWEPT + "coefficients"][0][bags.keys] * values[:, None]
+        terms = parameters["coefficients"][0][bags.keys] * values[:, None]
         ranked = np.argsort(keys[bags.keys])
         places = find(keys[bags.keys[ranked]], ngram_keys(tokens, order).ravel())
         ending = np.pad(terms[ranked], ((0, 1), (0, 0)))[places.reshape(-1, order)]

@@ -1,18 +1,20 @@
 """What the systems that read tokens share: where the tokens come from, and learned units."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from isogloss.clips.clip import Features
 from isogloss.core.arrays import Array, Arrays
-from isogloss.core.errors import CorpusError
+from isogloss.core.errors import CorpusError, OptionError
 from isogloss.core.options import option
-from isogloss.frontends.extraction import Entry, row_count
+from isogloss.frontends import SOURCES
+from isogloss.frontends.base import Source, row_count
 from isogloss.frontends.recogniser import counted, runs
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.spool import Spool, stash
@@ -31,7 +33,9 @@ from isogloss.systems import background
 from isogloss.systems.base import Attribution, Attributor, System, SystemOptions
 from isogloss.systems.data import TrainingData, window_shards
 
-UNITS = "units"
+UNITS, DEFAULT_UNIT_FRAMES = "units", "encoder"
+MAX_UNITS = 4096
+_UNIT_ORDER = 2  # there are far more kinds of unit than of phone
 _UNIT_DIMS, _UNIT_ITERATIONS, _FRAMES_PER_UNIT = 48, 8, 200
 _WINDOWS_PER_BLOCK = 256
 _MOST_WEIGHTS = 16_000_000  # a model has one for each n-gram and dialect
@@ -48,7 +52,7 @@ class TokenOptions(SystemOptions):
         3, "The longest n-grams. The default depends on the tokens.", ge=1, le=MAX_ORDER
     )
     units: int = option(
-        1024, "How many units to learn; fewer if the corpus is small.", ge=2, le=4096
+        1024, "How many units to learn; fewer if the corpus is small.", ge=2, le=MAX_UNITS
     )
 
 
@@ -83,7 +87,7 @@ class Tokeniser:
             self.names = unit_names(len(self._gmm.weights))
 
     def units(self, features: Arrays, hops: Array) -> tuple[Array, Array]:
-        """The learned units, and their hops, from each frame's."""
+        """The learned units of a window, and (units, 2) their hops, given each frame's `hops`."""
         assert self._gmm is not None
         frames = background.project(self._parameters, features)
         return runs(self._gmm.posteriors(frames).argmax(axis=0), hops)
@@ -120,9 +124,37 @@ class Counted(NamedTuple):
 
 
 class TokenSystem(System):
-    reads = "tokens"
+    """Reads a recogniser's or a corpus's tokens, or learns units from a front end's frames."""
+
+    reads = explains = "tokens"
+    takes_soft_counts: ClassVar[bool] = False
     options_type: ClassVar[type[TokenOptions]]
     options: TokenOptions
+
+    @classmethod
+    def default_source(cls, values: Mapping[str, Any]) -> str:
+        tokens = str(values.get("tokens", UNITS))
+        if tokens == UNITS:
+            return DEFAULT_UNIT_FRAMES
+        if name := next((name for name, source in SOURCES.items() if source.claims(tokens)), None):
+            return name
+        raise OptionError(
+            f"tokens={tokens} is not a recogniser's folder. A BUT model's holds config, dicts and "
+            "weights; a CTC model's holds config.json."
+        )
+
+    @classmethod
+    def with_defaults(cls, values: Mapping[str, Any], source: type[Source]) -> Mapping[str, Any]:
+        if source.gives == "tokens":
+            return source.token_defaults(values, cls.takes_soft_counts)
+        if values.get("tokens", UNITS) != UNITS:
+            raise OptionError(
+                f"frames={source.name} is for tokens=units, not tokens={values['tokens']}."
+            )
+        return {"order": _UNIT_ORDER, **values}
+
+    def input_title(self, source: Source) -> str:
+        return source.title if source.gives == "tokens" else f"units of {source.title}"
 
     @abstractmethod
     def token_scores(self, parameters: Arrays, tokens: Array) -> Array:
@@ -146,7 +178,9 @@ class TokenSystem(System):
     def count(self, data: TrainingData, bags: Callable[[Iterable[Arrays]], Bags]) -> Counted:
         order = np.random.default_rng(data.seed).permutation(len(data.entries))
         entries = [data.entries[i] for i in order]
-        shards = [entries[span] for span in window_shards(entries, _WINDOWS_PER_BLOCK)]
+        shards = [
+            entries[span] for span in window_shards(data.window_counts[order], _WINDOWS_PER_BLOCK)
+        ]
         paths = data.workers.stage("Counting n-grams", partial(_count, bags, data.cache), shards)
         with Spool(Bags, tuple(paths)) as raw:
             vocabulary = vocabulary_of(raw, min(MAX_NGRAMS, _MOST_WEIGHTS // len(data.labels)))
@@ -158,7 +192,7 @@ class TokenSystem(System):
         return Counted(vocabulary, blocks, np.repeat(order, data.window_counts[order]), speech)
 
 
-def _count(bags: Callable[[Iterable[Arrays]], Bags], cache: Cache, entries: list[Entry]) -> Path:
+def _count(bags: Callable[[Iterable[Arrays]], Bags], cache: Cache, entries: list[Features]) -> Path:
     return stash(cache.scratch, bags(window for entry in entries for window in entry.read(cache)))
 
 

@@ -1,11 +1,12 @@
 """The phone recognisers of Brno University of Technology, from a folder that the user supplies."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from types import MappingProxyType
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,15 +15,16 @@ from isogloss.audio.windows import Window
 from isogloss.core.arrays import Array, Arrays
 from isogloss.core.options import Options, option
 from isogloss.corpus.textgrid import Interval
-from isogloss.frontends.base import mismatch
+from isogloss.frontends.base import mismatch, moved_weights
 from isogloss.frontends.but import networks
 from isogloss.frontends.but.features import contexts, log_mel
-from isogloss.frontends.but.folder import Folder, read_folder
+from isogloss.frontends.but.folder import Folder, is_folder, read_folder
 from isogloss.frontends.recogniser import Read, Recogniser, roles_of
 from isogloss.stats.ngrams import MAX_ORDER, token_keys
 from isogloss.stats.phone_loop import best_path, expected_counts
 
 _LEAST_FLOW, _LEAST_COUNT = 1e-4, 0.01
+_SOFT_ORDER = 3  # soft counts hold the n-grams of many paths
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,25 @@ class But(Recogniser):
     name = "but"
     options_type = ButOptions
     options: ButOptions
+    transcription_defaults = MappingProxyType({"precision": "exact"})  # the original's phones
+
+    @classmethod
+    def claims(cls, tokens: str) -> bool:
+        return is_folder(Path(os.path.expanduser(tokens)))
+
+    @classmethod
+    def token_defaults(cls, values: Mapping[str, Any], soft_counts: bool) -> dict[str, Any]:
+        if soft_counts and ButOptions.parse({"soft": values.get("soft", True)}).soft:
+            return {"order": _SOFT_ORDER, **values}
+        return super().token_defaults({**values, "soft": False}, soft_counts)
+
+    @classmethod
+    def relocated(cls, values: Mapping[str, Any], place: Path) -> dict[str, str]:
+        return moved_weights("tokens", values, place, is_folder(place))
+
+    @property
+    def title(self) -> str:
+        return Path(self.options.tokens).name
 
     def prepare(self, device: str) -> None:
         self.adopt(read_folder(Path(self.options.tokens)).checksum, self.options.tokens)
@@ -82,7 +103,7 @@ class But(Recogniser):
         return self.features(window, *self._best(blocks)) | soft
 
     def transcribe(self, read: Read) -> Iterator[Interval]:
-        """As the original does it: the whole recording at once, at its own level."""
+        """Recognise a whole recording at once and at its own level, as the original does."""
         units, frames = self._best(self.log_posteriors(read(self._loaded()[0].rate)))
         for unit, (start, end) in zip(units, (frames / HOPS_PER_SECOND).tolist(), strict=True):
             yield Interval(start, end, self.units[unit])

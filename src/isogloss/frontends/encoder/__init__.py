@@ -2,17 +2,19 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from isogloss.audio.windows import Window
 from isogloss.core.arrays import Arrays
 from isogloss.core.errors import ModelError, OptionError
 from isogloss.core.extras import require_extra
 from isogloss.core.options import Options, option
-from isogloss.frontends.base import FrontEnd
+from isogloss.frontends.base import FrontEnd, moved_weights
+from isogloss.frontends.but.folder import is_folder
 from isogloss.frontends.encoder.checkpoint import Checkpoint, anchored, find_checkpoint
 from isogloss.frontends.encoder.views import Layers
 from isogloss.runtime.devices import CPU
@@ -51,6 +53,14 @@ class Encoder(FrontEnd):
     name = "encoder"
     options_type = EncoderOptions
     options: EncoderOptions
+
+    @classmethod
+    def relocated(cls, values: Mapping[str, Any], place: Path) -> dict[str, str]:
+        return moved_weights("model", values, place, not is_folder(place))
+
+    @property
+    def title(self) -> str:
+        return self.options.model
 
     def prepare(self, device: str) -> None:
         checkpoint = find_checkpoint(self.options.model, self.weights, self.commit)

@@ -1,0 +1,31 @@
+from .auditing.audit import audit as audit
+from .core.errors import AudioError as AudioError
+from .core.errors import CorpusError as CorpusError
+from .core.errors import IsoglossError as IsoglossError
+from .core.errors import ModelError as ModelError
+from .core.errors import OptionError as OptionError
+from .core.errors import OutputError as OutputError
+from .core.result import Result as Result
+from .core.scores import Scores as Scores
+from .core.stream import Stream as Stream
+from .core.utterance import Utterance as Utterance
+from .corpus import load_corpus as load_corpus
+from .corpus.corpus import Corpus as Corpus
+from .evaluation.compare import compare as compare
+from .evaluation.comparison import Comparison as Comparison
+from .evaluation.evaluate import Evaluation as Evaluation
+from .evaluation.evaluate import evaluate as evaluate
+from .explanation.corpus import explain as explain
+from .explanation.recording import explain_recording as explain_recording
+from .model.identify import identify as identify
+from .model.model import Model as Model
+from .model.model import load_model as load_model
+from .reports.explanation import write_account as write_account
+from .reports.explanation import write_explanation as write_explanation
+from .reports.report import export_report as export_report
+from .reports.report import write_report as write_report
+from .training.adapt import adapt as adapt
+from .training.train import train as train
+from .transcription import transcribe as transcribe
+
+__version__: str

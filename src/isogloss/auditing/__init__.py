@@ -1,0 +1,1 @@
+"""The checks on a corpus for whatever would make its figures misleading."""

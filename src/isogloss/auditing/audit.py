@@ -1,0 +1,241 @@
+"""Checking a corpus for what would make any figure from it misleading."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Unpack
+
+import numpy as np
+
+from isogloss.audio.sketch import Sketch
+from isogloss.audio.survey import NARROW_RATE
+from isogloss.audio.windows import Analysis
+from isogloss.auditing import confounds
+from isogloss.auditing.confounds import ENOUGH_SPEAKERS
+from isogloss.clips.clip import Clip
+from isogloss.clips.clip_set import ClipSet, Skipped
+from isogloss.clips.copies import FINGERPRINTS, copied_pairs
+from isogloss.clips.extraction import Extractor, map_clips
+from isogloss.core.check import Check
+from isogloss.core.errors import AudioError, CorpusError, listing
+from isogloss.core.keywords import RunKeywords
+from isogloss.core.labels import label_key
+from isogloss.core.utterance import Utterance
+from isogloss.corpus import CorpusLike, as_corpus
+from isogloss.corpus.corpus import NO_LABELS, original_id, speaker_of
+from isogloss.frontends.sources import Sources
+from isogloss.frontends.token_stream import TokenStream, TokenStreamOptions
+from isogloss.runtime.run import Run, start_run
+from isogloss.runtime.workers import Workers
+
+log = logging.getLogger("isogloss")
+
+_NO_AUDIO = Check("untestable", "The corpus has no audio.", "Audit the recordings themselves.")
+_NO_SPEAKERS = Check(
+    "untestable",
+    "Some recordings have no speaker id, so each counts as a speaker, in every check.",
+    "Add speaker ids. Without them, a voice that recurs makes every figure too good.",
+)
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The checks by name, as in `audit["channel"]`, and the rows that could not be audited."""
+
+    checks: dict[str, Check]
+    skipped: tuple[Skipped, ...]
+
+    def __getitem__(self, name: str) -> Check:
+        return self.checks[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: asdict(check) for name, check in self.checks.items()}
+
+
+def audit(
+    corpus: CorpusLike, *, test: CorpusLike | None = None, **run: Unpack[RunKeywords]
+) -> Audit:
+    """Give a verdict on each way in which a corpus could mislead.
+
+    Args:
+        corpus: The labelled recordings.
+        test: Another corpus, to check for speakers and recordings that the two share.
+
+    Examples:
+        >>> isogloss.audit("corpus.csv")["channel"].verdict
+        'confounded'
+    """
+    corpus, others = as_corpus(corpus), [] if test is None else list(as_corpus(test))
+    if not corpus.labels:
+        raise CorpusError(NO_LABELS)
+    streams = Sources.of(TokenStream(TokenStreamOptions(name)) for name in corpus.streams)
+    sources = FINGERPRINTS if any(u.path for u in corpus) else streams
+    checks = dict.fromkeys(("channel", "bandwidth", "codec", "level"), _NO_AUDIO)
+    with start_run(Workers.of(**run), len(corpus), sources.files_per_process) as started:
+        own = ClipSet.open(corpus, sources, started)
+        tests = ClipSet.open(others, sources, started, need_labels=False)
+        clips, skipped, sketches = own.clips + tests.clips, own.skipped + tests.skipped, []
+        if sources.audio:
+            results = map_clips(
+                "Listening", _measure, clips, sources, Analysis(NARROW_RATE), started
+            )
+            for i, result in enumerate(results):
+                if isinstance(result, AudioError):
+                    skipped.append(Skipped(clips[i].utterance, str(result), unreadable=True))
+                else:
+                    clips[i] = result[0]
+                    sketches += [(clips[i].utterance, result[1])] if i < len(own.clips) else []
+            checks = {"channel": confounds.check_channel(own.clips, started)}
+            checks |= confounds.check_recordings([u for u, _ in sketches], [x for _, x in sketches])
+        groups = _groups_of_copies(clips, started)
+    if skipped:
+        log.warning(f"These {len(skipped)} rows were not audited:{listing(map(str, skipped))}")
+
+    utterances, count = own.utterances, len(own.clips)
+    seconds = [clip.seconds or sources.token_seconds(clip.utterance) for clip in clips[:count]]
+    checks["duration"] = confounds.check_values(
+        "the duration",
+        utterances,
+        np.log(np.add(seconds, 0.01)).tolist(),
+        "isogloss never decides by length, but the dialects may come from different sources, "
+        "or differ in pace. Evaluate with --cut to compare like with like.",
+    )
+    checks["gender"] = _gender(utterances)
+    inside = [[utterances[i] for i in group if i < count] for group in groups]
+    checks |= _copies([group for group in inside if len(group) > 1], utterances)
+    checks |= _speakers(utterances, seconds)
+    if test is not None:
+        across = [
+            (clips[first].utterance, clips[i].utterance)
+            for first, *rest in groups
+            for i in rest
+            if first < count <= i
+        ]
+        checks["overlap"] = _overlap(utterances, others, across)
+    return Audit(checks, tuple(skipped))
+
+
+def _measure(extractor: Extractor, clips: list[Clip]) -> list[tuple[Clip, Sketch] | AudioError]:
+    """Each clip with its fingerprint, and its sketch, from one reading."""
+    results: list[tuple[Clip, Sketch] | AudioError] = []
+    for clip in extractor.extract(FINGERPRINTS, clips):
+        if isinstance(clip, AudioError):
+            results.append(clip)
+        else:
+            sketch = confounds.cached_sketch(extractor, clip)
+            results.append(sketch if isinstance(sketch, AudioError) else (clip, sketch))
+    return results
+
+
+def _groups_of_copies(clips: Sequence[Clip], run: Run) -> list[list[int]]:
+    """The positions of clips with the same bytes, or with the same sound in other bytes."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    first_of: dict[object, int] = {}
+    pairs = [(first_of.setdefault(clip.content, i), i) for i, clip in enumerate(clips)]
+    readable = [i for i, clip in enumerate(clips) if clip.features or not clip.header]
+    pairs += [
+        (readable[i], readable[j]) for i, j in copied_pairs([clips[i] for i in readable], run)
+    ]
+    links = coo_array((np.ones(len(pairs)), np.reshape(pairs, (-1, 2)).T), (len(clips), len(clips)))
+    groups = defaultdict(list)
+    for i, group in enumerate(connected_components(links, directed=False)[1].tolist()):
+        groups[group].append(i)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _listed(items: Iterable[str], clear: str, problem: str, remedy: str) -> Check:
+    found = tuple(sorted(items))
+    return (
+        Check("problem", problem.format(len(found)), remedy, items=found)
+        if found
+        else Check("clear", clear)
+    )
+
+
+def _copies(groups: list[list[Utterance]], utterances: Sequence[Utterance]) -> dict[str, Check]:
+    def named(group: Iterable[Utterance]) -> str:
+        return " = ".join(sorted(f"{u.id} ({u.dialect})" for u in group))
+
+    dialects = defaultdict(set)
+    for u in utterances:
+        if u.speaker or not u.path:
+            name = f"speaker {u.speaker}" if u.speaker else f"id {original_id(u)}"
+            dialects[label_key(name)].add(str(u.dialect))
+    conflicts = [named(group) for group in groups if len({u.dialect for u in group}) > 1]
+    conflicts += [
+        f"{name}: {', '.join(sorted(own))}" for name, own in dialects.items() if len(own) > 1
+    ]
+    return {
+        "duplicates": _listed(
+            map(named, groups),
+            "No recording is a copy of another, re-encoded or not.",
+            "Recordings that stand more than once: {}.",
+            "Keep one of each. Training and testing skip those that stand under another speaker or "
+            "dialect, but the same person may have other recordings under both ids.",
+        ),
+        "conflicting_labels": _listed(
+            conflicts,
+            "No recording or speaker stands under two dialects.",
+            "Recordings or speakers that stand under several dialects: {}.",
+            "Correct the labels. If different people share an id, give each their own.",
+        ),
+    }
+
+
+def _gender(utterances: Sequence[Utterance]) -> Check:
+    known = [u for u in utterances if u.gender]
+    if not known:
+        return Check("untestable", "The corpus gives no genders.", "Add a gender column.")
+    remedy = "Balance the genders within each dialect, and read the report's accuracy by gender."
+    return confounds.check_values("gender", known, [u.gender == "female" for u in known], remedy)
+
+
+def _speakers(utterances: Sequence[Utterance], seconds: Sequence[float]) -> dict[str, Check]:
+    amounts: dict[str, Counter[str]] = defaultdict(Counter)
+    for utterance, amount in zip(utterances, seconds, strict=True):
+        amounts[str(utterance.dialect)][speaker_of(utterance)] += round(100 * amount) + 1
+    names = {speaker_of(u): u.speaker or u.path or u.id for u in utterances}
+    shares = {d: (own.most_common(1)[0], own.total(), len(own)) for d, own in amounts.items()}
+    checks = {
+        "dominant_speaker": _listed(
+            (
+                f"{dialect}: {names[name]} has {100 * amount / total:.0f}% of it"
+                for dialect, ((name, amount), total, count) in shares.items()
+                if amount / total > min(0.7, max(0.25, 2.5 / count))
+            ),
+            "No speaker dominates a dialect.",
+            "Dialects that one speaker dominates: {}.",
+            "Keep fewer of their recordings, and test with --per-speaker.",
+        ),
+        "too_few_speakers": _listed(
+            (f"{d}: {len(own)}" for d, own in amounts.items() if len(own) < ENOUGH_SPEAKERS),
+            f"Every dialect has {ENOUGH_SPEAKERS} speakers or more.",
+            f"Dialects with fewer than {ENOUGH_SPEAKERS} speakers: {{}}.",
+            "Add speakers, or drop these with --min-speakers. A model of so few learns the voices.",
+        ),
+    }
+    if all(u.speaker for u in utterances):
+        return checks
+    return {name: check if check.items else _NO_SPEAKERS for name, check in checks.items()}
+
+
+def _overlap(
+    training: Sequence[Utterance],
+    test: Sequence[Utterance],
+    copies: list[tuple[Utterance, Utterance]],
+) -> Check:
+    known = {speaker_of(u) for u in training if u.speaker or u.path}
+    shared = {
+        f"speaker {u.speaker}" if u.speaker else f"file {u.path}"
+        for u in test
+        if speaker_of(u) in known
+    }
+    return _listed(
+        [*shared, *(f"{tested.id} in the test is {trained.id}" for trained, tested in copies)],
+        "The two corpora share no recording and no speaker id.",
+        "Speakers and recordings that the two corpora share: {}.",
+        "Remove them from one side. A known voice flatters a model.",
+    )

@@ -1,0 +1,42 @@
+"""`isogloss adapt`."""
+
+from typing import Annotated, Any
+
+import typer
+
+import isogloss
+from isogloss.cli import flags as f
+from isogloss.cli.saving import check_model_output, save_model
+from isogloss.cli.terminal import progress_bars
+from isogloss.core.options import (
+    CorpusOptions,
+    RunOptions,
+)
+
+
+@f.with_flags(CorpusOptions, RunOptions)
+def adapt(
+    model: f.ModelPath,
+    corpus: f.CorpusPath,
+    output: f.Output,
+    ignore_labels: Annotated[
+        bool, typer.Option("--ignore-labels", help="Treat every recording as unlabelled.")
+    ] = False,
+    channel: f.Channel = None,
+    encoder: f.Encoder = None,
+    overwrite: f.Overwrite = False,
+    as_json: f.Json = False,
+    **flags: Any,
+) -> None:
+    """Fit a model to new recording conditions, with few labels or none."""
+    from isogloss.reports.summaries import adaptation_summary
+
+    original = isogloss.load_model(model, encoder)
+    (rows,) = f.read_corpora(flags, channel, corpus)
+    check_model_output(output, overwrite)
+    with progress_bars() as progress:
+        options: dict[str, Any] = f.given(flags, RunOptions) | {"progress": progress}
+        adapted = isogloss.adapt(original, rows, ignore_labels=ignore_labels, **options)
+    record = adapted.record.adaptations[-1]
+    save_model(adapted, output, overwrite, None if as_json else adaptation_summary(record))
+    raise typer.Exit(1 if record.unreadable else 0)

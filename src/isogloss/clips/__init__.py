@@ -1,0 +1,1 @@
+"""A corpus's recordings made ready for work: checked, extracted through the cache, and unique."""

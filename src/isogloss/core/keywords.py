@@ -1,0 +1,67 @@
+"""The keywords of the public functions, for editors and type checkers.
+
+Each is a field of a record in `options.py`, which has its meaning, default and bounds.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from typing import Literal, TypedDict
+
+from isogloss.core.progress import Progress
+
+StrPath = str | os.PathLike[str]
+
+
+class RunKeywords(TypedDict, total=False):
+    """Where work runs, and how it reports its progress."""
+
+    jobs: int | None
+    device: str
+    processes: bool | None
+    scheduler: str | None
+    executor: Executor | None
+    progress: Progress
+
+
+class TrainKeywords(RunKeywords, total=False):
+    """What holds for a whole model, whatever its systems."""
+
+    seed: int
+    folds: int
+    calibrate: bool
+    band: Literal["auto", "narrow", "wide"]
+    audit: bool
+    window: int | None
+
+
+class TestKeywords(RunKeywords, total=False):
+    """How a test is scored."""
+
+    cut: float | None
+    per_speaker: bool
+    speakers_differ: bool
+    score_scale: Literal["auto", "log", "probability"]
+
+
+class CompareKeywords(TrainKeywords, TestKeywords, total=False):
+    """A comparison both trains and tests."""
+
+    raw_eer: bool
+
+
+class CorpusKeywords(TypedDict, total=False):
+    """How to read a corpus whose layout leaves a doubt, and which of its labels to use."""
+
+    path_column: str | None
+    dialect_column: str | None
+    speaker_column: str | None
+    token_column: Sequence[str]
+    transcripts: Mapping[str, StrPath] | Sequence[str]
+    encoding: str | None
+    split: str | None
+    sheet: str | None
+    tier: str | None
+    merge: Mapping[str, str] | Sequence[str]
+    keep: Sequence[str]
+    min_speakers: int | None

@@ -1,0 +1,1 @@
+"""Measuring models, and other systems' scores, on held-out speakers."""

@@ -1,0 +1,173 @@
+"""Testing a model on speakers that it has not heard."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from itertools import compress
+from typing import Any, Unpack
+
+import numpy as np
+
+from isogloss.clips.clip_set import Skipped, open_clips
+from isogloss.core.check import Check
+from isogloss.core.errors import CorpusError, OptionError
+from isogloss.core.keywords import TestKeywords
+from isogloss.core.labels import label_key
+from isogloss.core.options import TestOptions
+from isogloss.core.scores import Scores
+from isogloss.core.utterance import Utterance
+from isogloss.corpus import CorpusLike, as_corpus
+from isogloss.corpus.corpus import NO_LABELS
+from isogloss.evaluation.score_files import ScoresLike, as_scores, refuse_score_scale, scored_rows
+from isogloss.evaluation.testset import (
+    extract_tests,
+    make_trials,
+    require_common_labels,
+    usable_cut,
+)
+from isogloss.inference.decision import Decision
+from isogloss.model.model import Model
+from isogloss.runtime.account import read_secret
+from isogloss.runtime.workers import Workers
+from isogloss.stats.trials import Performance, Trials, measure
+
+log = logging.getLogger("isogloss")
+
+
+@dataclass(frozen=True)
+class Outsiders:
+    """Recordings of a dialect that was not among the candidates."""
+
+    recordings: int
+    refused: float  # the share called unknown
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """How a model did on a test.
+
+    Each metric's value is an attribute too: `balanced_accuracy`, `accuracy`, `macro_f1`, `eer`,
+    `cavg`, `cllr` and `ece`. Rates are shares from 0 to 1.
+
+    Attributes:
+        figures: The metrics with their intervals, the recalls and the confusion matrix.
+        scores: Every scored recording's log-likelihoods.
+        skipped: The rows that were left out, with their reasons.
+    """
+
+    figures: Performance
+    outsiders: dict[str, Outsiders]
+    skipped: tuple[Skipped, ...]
+    scores: Scores
+    trials: Trials  # those of the candidates' dialects, with the truth
+    utterances: tuple[Utterance, ...]  # of the trials
+    channel: Check | None  # what training found in its own corpus
+    cut: float | None  # seconds, if the trials are pieces of recordings
+    notes: tuple[str, ...]  # what could not be checked, and how a file of scores was read
+
+    def __getattr__(self, name: str) -> float | None:
+        if "figures" not in vars(self) or name not in self.figures.metrics:
+            raise AttributeError(name)
+        return self.figures.metrics[name].value
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `isogloss evaluate --json` prints."""
+        return {
+            **self.figures.to_dict(),
+            "outsiders": {label: asdict(each) for label, each in self.outsiders.items()},
+            "skipped": [row.to_dict() for row in self.skipped],
+            "notes": list(self.notes),
+        }
+
+
+def evaluate(
+    model: Model | ScoresLike,
+    corpus: CorpusLike,
+    *,
+    only: Iterable[str] | None = None,
+    **options: Unpack[TestKeywords],
+) -> Evaluation:
+    """Measure a model on speakers that it has not heard.
+
+    Args:
+        model: A `Model`; or another system's `Scores`, or their file, which are used as they are.
+        corpus: The labelled test recordings.
+        only: Choose among these dialects.
+
+    Raises:
+        CorpusError: If the corpus shares speakers or recordings with the model's training.
+
+    Examples:
+        >>> evaluation = isogloss.evaluate(model, "test.csv", per_speaker=True)
+        >>> evaluation.balanced_accuracy, evaluation.figures.recall["North"].low
+        (0.95, 0.88)
+    """
+    workers, values = Workers.split_from(options)
+    settings, corpus, cut = TestOptions.parse(values), as_corpus(corpus), None
+    if not corpus.labels:
+        raise CorpusError(NO_LABELS)
+    if isinstance(model, Model):
+        refuse_score_scale(settings)
+    else:
+        model, notes = as_scores(model, corpus.labels, settings.score_scale)
+    decision = Decision.make(model.labels, only)
+    keys = require_common_labels(corpus.labels, decision.labels)
+    if isinstance(model, Scores):
+        if settings.cut:
+            raise OptionError("Scores from a file cannot be cut into pieces.")
+        utterances, skipped = scored_rows([u for u in corpus if u.dialect], {"the file": model})
+        likelihoods = model.aligned([u.id for u in utterances], model.labels)
+        seconds, refused = np.zeros(len(utterances)), np.zeros(len(utterances), bool)
+    else:
+        cut = usable_cut(settings.cut, model.sources)
+        with open_clips(corpus, model.sources, workers) as tests:
+            notes = model.provenance.refuse_overlap(
+                tests.clips, settings.speakers_differ, read_secret()
+            )
+            identifier = model.identifier(workers.device)
+            tests, unchecked = extract_tests(
+                tests, cut, identifier.sources, model.analysis, model.provenance
+            )
+            rows = identifier.score_clips(tests.clips, tests.run)
+        utterances, skipped, notes = tests.utterances, tests.skipped, notes + unchecked
+        likelihoods, seconds, refused = (
+            model.log_likelihoods(rows),
+            rows.seconds,
+            model.refused(rows),
+        )
+
+    for note in notes:
+        log.warning(note)
+    likelihoods = likelihoods[:, decision.columns]
+    dialects = np.array([utterance.dialect for utterance in utterances])
+    inside = np.array([label_key(dialect) in keys for dialect in dialects])
+    require_common_labels(np.unique(dialects).tolist(), decision.labels)
+    known = tuple(compress(utterances, inside))
+    trials = make_trials(
+        known,
+        decision.labels,
+        likelihoods[inside],
+        seconds[inside],
+        refused[inside],
+        settings.per_speaker,
+    )
+    outsiders = {
+        str(label): Outsiders(
+            int((dialects == label).sum()), float(refused[dialects == label].mean())
+        )
+        for label in np.unique(dialects[~inside])
+    }
+    scores = Scores(tuple(utterance.id for utterance in utterances), decision.labels, likelihoods)
+    channel = model.record.channel if isinstance(model, Model) else None
+    figures = measure(trials, decision.labels)
+    return Evaluation(
+        figures,
+        outsiders,
+        tuple(skipped),
+        scores,
+        trials,
+        known,
+        channel,
+        cut,
+        tuple(notes),
+    )

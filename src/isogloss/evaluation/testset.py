@@ -1,0 +1,98 @@
+"""A corpus made ready for testing: free of training's recordings, and perhaps cut into pieces."""
+
+import logging
+import math
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from isogloss.audio.windows import Analysis
+from isogloss.clips.clip import Clip
+from isogloss.clips.clip_set import ClipSet
+from isogloss.clips.copies import FINGERPRINTS, with_fingerprints
+from isogloss.core.arrays import Array
+from isogloss.core.errors import CorpusError, listing
+from isogloss.core.labels import label_key
+from isogloss.core.utterance import Utterance
+from isogloss.corpus.corpus import NO_LABELS, speaker_of
+from isogloss.corpus.ids import span_id
+from isogloss.frontends.sources import Sources
+from isogloss.model.provenance import Provenance
+from isogloss.stats.trials import Trials
+
+log = logging.getLogger("isogloss")
+
+
+def usable_cut(cut: float | None, sources: Sources) -> float | None:
+    """The seconds to cut recordings to, unless the sources include tokens, which cannot be cut."""
+    if cut and sources.streams:
+        log.warning(f"Tokens that the corpus brings are tested whole, not in pieces of {cut:g} s.")
+        return None
+    return cut
+
+
+def extract_tests(
+    tests: ClipSet, cut: float | None, sources: Sources, analysis: Analysis, training: Provenance
+) -> tuple[ClipSet, list[str]]:
+    """The clips to test with their features, or with `cut` their pieces; and notes for the user.
+
+    Raises CorpusError if many are copies of `training` recordings.
+    """
+    # To cut them, their lengths must be decoded, since headers lie. Fingerprints will do for that.
+    tests = tests.extracted(FINGERPRINTS if cut else with_fingerprints(sources), analysis)
+    tests, notes = training.without_copies(tests)
+    tests = tests.without_copies()
+    if not tests.clips:
+        raise CorpusError(f"No recording is left to score.{listing(map(str, tests.skipped))}")
+    tests.report()
+    return (cut_into_pieces(tests, cut, sources, analysis) if cut else tests), notes
+
+
+def cut_into_pieces(
+    tests: ClipSet, seconds: float, sources: Sources, analysis: Analysis
+) -> ClipSet:
+    """Pieces in place of the clips. One that falls in a pause is no fault, and goes unreported."""
+    pieces = [piece for clip in tests.clips for piece in _pieces(clip, seconds)]
+    return replace(tests, clips=replace(tests, clips=pieces).extracted(sources, analysis).clips)
+
+
+def _pieces(clip: Clip, seconds: float) -> list[Clip]:
+    """Consecutive spans of exactly `seconds`. A recording shorter than that stays whole."""
+    utterance, pieces = clip.utterance, []
+    for i in range(math.floor(clip.seconds / seconds + 1e-6)):
+        start, end = utterance.start + i * seconds, utterance.start + (i + 1) * seconds
+        piece = utterance._replace(id=span_id(utterance.id, start, end, None), start=start, end=end)
+        pieces.append(replace(clip, utterance=piece))
+    return pieces or [clip]
+
+
+def require_common_labels(tested: Collection[str], candidates: Iterable[str]) -> set[str]:
+    """The candidates' label keys. Raises CorpusError unless some tested label is among them."""
+    keys = {label_key(label) for label in candidates}
+    if not tested:
+        raise CorpusError(NO_LABELS)
+    if keys.isdisjoint(map(label_key, tested)):
+        raise CorpusError(
+            f"None of the test's dialects ({', '.join(tested)[:300]}) is one of the model's "
+            f"({', '.join(candidates)})."
+        )
+    return keys
+
+
+def make_trials(
+    utterances: Sequence[Utterance],
+    labels: Sequence[str],
+    likelihoods: Array,
+    seconds: Array,
+    refused: Array,
+    per_speaker: bool,
+) -> Trials:
+    """Join scores (utterances, labels) to the truth. `seconds` of speech are 0 where unknown."""
+    keys = {label_key(label): k for k, label in enumerate(labels)}
+    truth = np.array([keys[label_key(u.dialect or "")] for u in utterances])
+    _, speakers, counts = np.unique(
+        [speaker_of(u) for u in utterances], return_inverse=True, return_counts=True
+    )
+    weights = 1 / counts[speakers] if per_speaker else np.ones(len(truth))
+    return Trials(likelihoods, truth, speakers, seconds, refused, weights)

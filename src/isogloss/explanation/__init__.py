@@ -1,0 +1,1 @@
+"""What separates the dialects of a corpus, and what decided one recording."""

@@ -1,0 +1,53 @@
+"""All that inference needs of a model."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from isogloss.audio.windows import Analysis
+from isogloss.core.arrays import Array
+from isogloss.core.errors import ModelError
+from isogloss.core.options import TrainOptions
+from isogloss.frontends.sources import Sources
+from isogloss.inference.scorer import Part, Rows
+from isogloss.stats.calibration import Calibration
+from isogloss.stats.novelty import Gate, trust
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Parameters:
+    """The fitted systems, their calibration, and the test for speech that is out of domain."""
+
+    labels: tuple[str, ...]
+    analysis: Analysis
+    options: TrainOptions
+    parts: tuple[Part, ...]
+    distance: Part
+    calibration: Calibration
+    gate: Gate
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers get the fields alone, and load any networks for themselves."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def sources(self) -> Sources:
+        """What the systems read. These are not prepared: an `Identifier` has its own."""
+        return Sources.of(part.source for part in self.parts)
+
+    def novelty(self, rows: Rows) -> Array:
+        """(rows,): by how many deviations each lies further out than held-out speech does."""
+        return self.gate.novelty(rows.distances, rows.window_seconds)
+
+    def refused(self, rows: Rows) -> Array:
+        """(rows,): which recordings are `unknown`."""
+        return self.novelty(rows) > self.gate.threshold
+
+    def log_likelihoods(self, rows: Rows) -> Array:
+        """(rows, labels): the calibrated fusion. It is linear in the scores, plus a constant."""
+        likelihoods = self.calibration(rows.scores, rows.seconds, trust(self.novelty(rows)))
+        if not np.isfinite(likelihoods).all():
+            raise ModelError("The model is damaged: it gives scores that are not numbers.")
+        return likelihoods

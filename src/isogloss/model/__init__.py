@@ -1,0 +1,1 @@
+"""The `Model` that users hold, its file, and identifying with it."""

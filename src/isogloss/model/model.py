@@ -1,0 +1,159 @@
+"""A trained model, and its answer for one recording."""
+
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Unpack
+
+from numpy.typing import ArrayLike
+
+from isogloss.audio.samples import Samples
+from isogloss.audio.steps import Reader
+from isogloss.core.errors import OptionError
+from isogloss.core.keywords import RunKeywords, StrPath
+from isogloss.core.result import Result
+from isogloss.core.stream import Stream
+from isogloss.core.utterance import Channel, Utterance
+from isogloss.inference.decision import Decision
+from isogloss.inference.identifier import Identifier
+from isogloss.inference.job import Job
+from isogloss.inference.live import LiveStream
+from isogloss.model.contents import Contents
+from isogloss.model.file import read_model, write_model
+from isogloss.runtime.workers import Workers
+
+_preparing = threading.Lock()
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model(Contents):
+    """Made by `train`, `adapt` or `load_model`. Threads may share one.
+
+    Attributes:
+        labels: The dialects, in the order of any matrix's columns.
+        record: The size of the training data, and in `held_out` the estimate of its accuracy.
+    """
+
+    def __repr__(self) -> str:
+        systems = " + ".join(part.system.name for part in self.parts)
+        return f"<Model {systems} of {', '.join(self.labels)}>"
+
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the model file. An earlier model is replaced only once this one is complete.
+
+        Args:
+            path: The file, by custom ending in `.isogloss`.
+            overwrite: Replace an existing file even if it is not a model.
+        """
+        write_model(self, path, overwrite)
+
+    def identify(
+        self,
+        audio: StrPath | ArrayLike | None = None,
+        sample_rate: int | None = None,
+        *,
+        tokens: Mapping[str, str] | None = None,
+        only: Iterable[str] | None = None,
+        prior: Mapping[str, float] | None = None,
+        min_confidence: float = 0.0,
+        channel: Channel = None,
+        timeline: bool = False,
+        **run: Unpack[RunKeywords],
+    ) -> Result:
+        """Tell the dialect of one recording.
+
+        Args:
+            audio: A file, or samples: floats or integers at any level, channels on either axis.
+            sample_rate: In Hz, for samples.
+            tokens: For a model that reads tokens, each stream's, such as `{"phones": "a b c"}`.
+            only: Choose among these dialects.
+            prior: How likely some dialects are beforehand. The others share what is left.
+            min_confidence: The probability below which the status is `uncertain`.
+            channel: A channel from 0, or `"mix"`. By default the mix, unless it is a call.
+            timeline: Also tell which dialect is spoken when.
+
+        Raises:
+            AudioError: For bad audio, and for a two-sided call without `channel`.
+
+        Examples:
+            >>> model.identify("call.mp3", only=["North", "South"]).probabilities
+            {'North': 0.93, 'South': 0.07}
+        """
+        decision, workers = (
+            Decision.make(self.labels, only, prior, min_confidence),
+            Workers.of(**run),
+        )
+        streams = tuple(Stream(name, text) for name, text in (tokens or {}).items())
+        if isinstance(audio, str | os.PathLike) and sample_rate is None:
+            utterance, reader = Utterance(Path(audio).stem, os.fspath(audio)), Reader()
+        elif audio is None and sample_rate is None:
+            utterance, reader = Utterance("tokens", ""), Reader()
+        elif audio is None or sample_rate is None or isinstance(audio, str | os.PathLike):
+            raise OptionError(
+                "An array needs its rate, and a file has its own: "
+                "identify(samples, sample_rate=16000), or identify(path)."
+            )
+        else:
+            utterance, reader = (
+                Utterance("samples", Samples.path),
+                Reader(Samples(audio, int(sample_rate))),
+            )
+        utterance = utterance._replace(streams=streams)
+        self.sources.check([utterance])
+        if streams and not self.sources.streams:
+            raise OptionError("This model listens to audio, and reads no tokens.")
+        job = Job(self.identifier(workers.device), decision, channel, timeline)
+        result, _ = job.single(utterance, workers, reader)
+        return result if sample_rate is None else replace(result, path=None)
+
+    def stream(
+        self,
+        sample_rate: int,
+        *,
+        encoding: Literal["pcm16", "mulaw"] = "pcm16",
+        error_rate: float = 0.05,
+        only: Iterable[str] | None = None,
+        prior: Mapping[str, float] | None = None,
+        min_confidence: float = 0.0,
+        timeline: bool = False,
+        **run: Unpack[RunKeywords],
+    ) -> LiveStream:
+        """Start a running answer for one channel of live audio. It works on the caller's thread.
+
+        Args:
+            sample_rate: In Hz.
+            encoding: Of chunks that are bytes: 16-bit little-endian PCM, or G.711 mu-law.
+            error_rate: How often the answer that the stream commits to may be wrong.
+
+        The other keywords are those of `identify`.
+        """
+        decision = Decision.make(self.labels, only, prior, min_confidence)
+        identifier = self.identifier(Workers.of(**run).device)
+        return LiveStream(identifier, decision, sample_rate, encoding, error_rate, timeline)
+
+    def identifier(self, device: str) -> Identifier:
+        """The model with its networks loaded on a device, which happens once."""
+        with _preparing:
+            if device not in self._identifiers:
+                self._identifiers[device] = Identifier(self, device)
+            return self._identifiers[device]
+
+    @cached_property
+    def _identifiers(self) -> dict[str, Identifier]:
+        return {}
+
+
+def load_model(path: StrPath, encoder: StrPath | None = None) -> Model:
+    """Open a model file of this or any earlier release. Nothing in it is executed.
+
+    Args:
+        path: The model file.
+        encoder: Where its pretrained weights now are: a folder, or OWNER/NAME@REVISION.
+
+    Raises:
+        ModelError: If the file is no model, is damaged, or is from a newer release.
+    """
+    return Model(**vars(read_model(path, encoder)))

@@ -1,0 +1,115 @@
+"""Audio from a pipe: taken whole like a file, or followed as it arrives."""
+
+import io
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+from isogloss.audio.decode import AudioFile
+from isogloss.audio.steps import Reader
+from isogloss.core.arrays import Array
+from isogloss.core.errors import AudioError, OptionError
+from isogloss.core.result import Result
+from isogloss.core.utterance import Channel, Utterance, check_channel
+from isogloss.corpus.rttm import match_turns
+from isogloss.inference.decision import Decision
+from isogloss.inference.job import Job
+from isogloss.model.model import Model
+from isogloss.runtime.workers import Workers
+
+NAME = "-"
+UTTERANCE = Utterance("stdin", NAME)
+_CHUNK_BYTES = 1 << 16
+
+
+def identify_whole(
+    model: Model,
+    pipe: BinaryIO,
+    only: Iterable[str] | None,
+    prior: Mapping[str, float],
+    min_confidence: float,
+    channel: Channel,
+    timeline: bool,
+    turns: str | os.PathLike[str] | None,
+    **run: Any,
+) -> Iterator[Result]:
+    """Identify all that a pipe holds, as if it were a file.
+
+    Some formats, and the test for a two-sided call, go back in the audio. So it is first copied
+    to a temporary file, which has no name and does not outlive the process.
+    """
+    decision, workers = Decision.make(model.labels, only, prior, min_confidence), Workers.of(**run)
+    model.sources.check([UTTERANCE])
+    speakers = {} if turns is None else match_turns(Path(turns), [UTTERANCE])
+    job = Job(model.identifier(workers.device), decision, channel, timeline, speakers)
+    with tempfile.TemporaryFile() as file, workers.started() as workers:
+        shutil.copyfileobj(pipe, file)
+        yield from job.results([UTTERANCE], workers, Reader(AudioFile(NAME, file)))
+
+
+def follow(
+    model: Model,
+    pipe: BinaryIO,
+    bare: tuple[Literal["pcm16", "mulaw"], int] | None,
+    running: bool,
+    channel: Channel,
+    **options: Any,
+) -> Iterator[Result]:
+    """Stream a pipe: each new result if `running`, then the last. `bare` samples lack a header."""
+    check_channel(channel)
+    if channel == "each":
+        raise OptionError("A live pipe gets one answer. Choose a channel by its number, or mix.")
+    if bare and channel not in (None, 0, "mix"):
+        raise OptionError(f"Bare samples are mono, and have no channel {channel}.")
+    encoding, rate = bare or ("pcm16", model.analysis.rate)
+    stream = model.stream(rate, encoding=encoding, **options)
+    last, arriving = stream.result, _Arriving(pipe)
+
+    def named(result: Result) -> Result:
+        result = result if running else replace(result, committed=None)
+        return replace(result, id=UTTERANCE.id, path=NAME, final=result.final if running else None)
+
+    with AudioFile(NAME, arriving) as file:  # type: ignore[arg-type]
+        chunks: Iterable[bytes | Array] = iter(lambda: arriving.read(_CHUNK_BYTES), b"")
+        if not bare:
+            chunks = file.read(rate, channel=channel if isinstance(channel, int) else None)
+        try:
+            for chunk in chunks:
+                arriving.raise_interrupt()
+                if (result := stream.push(chunk)) is not last and running:
+                    yield named(last := result)
+        except AudioError as error:
+            arriving.raise_interrupt()
+            yield Result(UTTERANCE.id, NAME, "error", message=str(error))
+            return
+    arriving.raise_interrupt()
+    yield named(stream.finish())
+
+
+class _Arriving(io.RawIOBase):
+    """Gives whatever has arrived, where a buffered read would wait for all that was asked."""
+
+    def __init__(self, pipe: Any) -> None:
+        self._pipe, self._interrupted = pipe, False
+
+    def raise_interrupt(self) -> None:
+        """Raise any Ctrl-C. PyAV would swallow it, so it was told that the pipe had ended."""
+        if self._interrupted:
+            raise KeyboardInterrupt
+
+    def readable(self) -> bool:
+        return True
+
+    def peek(self, size: int) -> bytes:
+        return bytes(self._pipe.peek(size))
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return 0 if self._interrupted else int(self._pipe.readinto1(buffer))
+        except KeyboardInterrupt:
+            self._interrupted = True
+            return 0

@@ -1,0 +1,43 @@
+"""What a model says about its own training."""
+
+from dataclasses import dataclass, field
+
+from isogloss.core.check import Check
+from isogloss.stats.trials import Performance
+
+
+@dataclass(frozen=True)
+class DialectCount:
+    recordings: int
+    speakers: int
+    speech_seconds: float
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    """How one value of a system's swept option did on held-out speakers."""
+
+    value: float
+    balanced_accuracy: float
+    cllr: float
+
+
+@dataclass(frozen=True)
+class AdaptationRecord:
+    recordings: int
+    labelled: int
+    unreadable: int
+    scale: float  # by which the log-likelihoods were multiplied
+    shares: dict[str, float]  # the estimated share of each dialect among the new speakers
+
+
+@dataclass(frozen=True)
+class TrainingRecord:
+    dialects: dict[str, DialectCount]
+    skipped: int  # rows that were left out
+    unreadable: int  # those of them that could not be decoded
+    without_speaker: int  # recordings that had to count as speakers of their own
+    sweeps: list[list[SweepPoint]]  # for each system
+    held_out: Performance | None = None
+    adaptations: list[AdaptationRecord] = field(default_factory=list)
+    channel: Check | None = None

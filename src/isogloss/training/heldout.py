@@ -1,0 +1,239 @@
+"""The one place where held-out scores are made. Every choice and calibration rests on them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from isogloss.clips.clip import Clip
+from isogloss.core.arrays import Array
+from isogloss.core.errors import CorpusError
+from isogloss.core.options import TrainOptions
+from isogloss.corpus.corpus import deal_folds
+from isogloss.frontends.base import PER_FRAME, Source
+from isogloss.inference.accumulator import accumulate_clips
+from isogloss.inference.scorer import Part, Rows, score_clips
+from isogloss.model.model import Model
+from isogloss.model.provenance import Provenance
+from isogloss.model.record import DialectCount, SweepPoint, TrainingRecord
+from isogloss.runtime.run import Run
+from isogloss.stats import metrics
+from isogloss.stats.calibration import (
+    Calibration,
+    balanced_weights,
+    fit_calibration,
+    held_out_calibration,
+)
+from isogloss.stats.novelty import Gate, fit_gate, trust
+from isogloss.stats.trials import Trials
+from isogloss.systems.base import System
+from isogloss.systems.data import TrainingData
+from isogloss.systems.distance import distance_for
+from isogloss.systems.spec import Spec
+from isogloss.training.dataset import Dataset
+
+
+class _Fitted(NamedTuple):
+    part: Part  # trained on every speaker
+    # (windows of the scored clips, swept values, labels), each from a fit without its speaker
+    scores: Array
+    values: Sequence[float] = ()  # of the swept option
+    sweep: Sequence[SweepPoint] = ()  # how they did, once one of them is chosen
+
+
+class HeldOut:
+    """Fits some systems on one training set, and makes models from any selection of them."""
+
+    def __init__(
+        self,
+        data: Dataset,
+        specs: Sequence[Spec],
+        options: TrainOptions,
+        run: Run,
+        estimate: bool = True,
+    ) -> None:
+        """Without `estimate`, folds are fitted only if something is learned from them."""
+        self._data, self._options, self._run, self._estimate = data, options, run, estimate
+        self._all_folds = speaker_folds(data, options.folds, options.seed)
+        # Recordings and their excerpts are scored. Degraded copies are only trained on.
+        self._scored, self._folds = data.subset(data.copies == 0), self._all_folds[data.copies == 0]
+        self._distances: dict[object, tuple[_Fitted, Gate]] = {}
+        self._chosen: dict[tuple[Spec, Gate], _Fitted] = {}
+        self._tested: dict[int, Array] = {}  # by the id of a part's parameters, which are kept
+
+        # Specs that differ only in the swept option share one fit.
+        families = defaultdict(list)
+        for spec in dict.fromkeys(specs):
+            families[spec.with_swept(None)].append(spec)
+        self._fitted: dict[Spec, _Fitted] = {}
+        for family, members in families.items():
+            values = list(dict.fromkeys(value for spec in members for value in spec.candidates))
+            folded = estimate or options.calibrate or any(len(s.candidates) > 1 for s in members)
+            fitted = self._fit(family.system(), data.sources[family], values, folded)
+            self._fitted |= dict.fromkeys(members, fitted)
+
+    def model(self, specs: Sequence[Spec]) -> tuple[Model, Trials]:
+        """The fusion of `specs`, and with `estimate` how it does on held-out recordings."""
+        data, specs = self._scored, list(dict.fromkeys(specs))
+        distance, gate = self._distance([self._fitted[spec].part for spec in specs])
+        chosen = [self._choose(spec, distance, gate) for spec in specs]
+        rows = accumulate_clips([own.scores for own in (*chosen, distance)], data.clips, gate)
+        trusted = trust(gate.novelty(rows.distances, rows.window_seconds))
+        columns = (rows.scores, rows.seconds, data.truth, data.speakers, trusted)
+        if self._options.calibrate:
+            calibration = fit_calibration(*columns)
+        else:
+            calibration = Calibration.identity(len(chosen), len(data.labels))
+        whole = data.subset(data.whole)
+        model = Model(
+            data.labels,
+            data.analysis,
+            self._options,
+            tuple(own.part for own in chosen),
+            distance.part,
+            calibration,
+            gate,
+            *_class_moments(calibration.fuse(rows.scores[data.whole]), whole),
+            Provenance(),
+            _record(whole, [list(own.sweep) for own in chosen]),
+        )
+        # For the estimate, the calibration too must not have seen the speakers that it scores.
+        if self._options.calibrate and self._estimate:
+            likelihoods = held_out_calibration(*columns, self._folds)
+        else:
+            likelihoods = model.log_likelihoods(rows)
+        refused, equal = model.refused(rows), np.ones(len(likelihoods))
+        trials = Trials(likelihoods, data.truth, data.speakers, rows.seconds, refused, equal)
+        return model, trials.select(data.whole)
+
+    def score_tests(self, model: Model, tests: Sequence[Clip]) -> Rows:
+        """A row for each test, by one of its models. Parts score the same tests only once."""
+        parts = (*model.parts, model.distance)
+        if new := [part for part in parts if id(part.parameters) not in self._tested]:
+            scored = score_clips(new, tests, self._run)
+            self._tested |= {
+                id(part.parameters): own for part, own in zip(new, scored, strict=True)
+            }
+        return accumulate_clips([self._tested[id(p.parameters)] for p in parts], tests, model.gate)
+
+    def selection_overlap(self, spec: Spec) -> float | None:
+        """The share of a system's selected features that a rival on its source kept too."""
+        rivals = {
+            other.options: fitted.part.parameters
+            for other, fitted in self._fitted.items()
+            if other.frame_options == spec.frame_options
+        }
+        return spec.system().overlap(self._fitted[spec].part.parameters, rivals)
+
+    def _fit(
+        self, system: System, source: Source, values: Sequence[float], folded: bool
+    ) -> _Fitted:
+        used = ~self._data.excerpts & (self._data.copies <= system.options.augment)
+        own, folds = self._data.subset(used), np.unique(self._all_folds if folded else [])
+        identity = source.identity
+        data = TrainingData(
+            [clip.features[identity] for clip in own.clips],
+            own.labels,
+            own.truth,
+            own.speakers,
+            np.array([clip.utterance.gender or "" for clip in own.clips]),
+            self._all_folds[used] != np.append(folds, -1)[:, None],
+            self._options.seed,
+            *self._run,
+        )
+        window = sorted(data.first_window().items())
+        shapes = {k: [1, *v.shape[1:]] if k in PER_FRAME else list(v.shape) for k, v in window}
+        window_folds = np.repeat(self._folds, [len(clip.speech) for clip in self._scored.clips])
+        pieces = []
+        # Each fold's parameters go once it is scored: with many dialects, they are large.
+        for fold, parameters in zip([*folds, None], system.fit(data, values), strict=True):
+            part = Part(system, source, parameters, shapes)
+            if fold is not None:
+                with self._run.workers.progress(f"Held-out {system.name}", None):
+                    pieces += score_clips(
+                        [part], self._scored.subset(self._folds == fold).clips, self._run
+                    )
+                del part, parameters
+        if not folded:
+            return _Fitted(
+                part, np.zeros((len(window_folds), len(values), len(own.labels))), values
+            )
+        scores = np.concatenate(pieces)[np.argsort(np.argsort(window_folds, kind="stable"))]
+        return _Fitted(part, scores, values)
+
+    def _choose(self, spec: Spec, distance: _Fitted, gate: Gate) -> _Fitted:
+        """The swept value with the lowest held-out Cllr, which is far less noisy than accuracy."""
+        if (spec, gate) not in self._chosen:
+            data, fitted, sweep = self._scored, self._fitted[spec], []
+            for value in spec.candidates:
+                own = fitted.scores[:, [fitted.values.index(value)]]
+                scores, _, _, seconds = accumulate_clips([own, distance.scores], data.clips, gate)
+                calibration = fit_calibration(scores, seconds, data.truth, data.speakers)
+                whole = calibration(scores, seconds)[data.whole], data.truth[data.whole]
+                measured = (
+                    metrics.plain(m, *whole) for m in (metrics.balanced_accuracy, metrics.cllr)
+                )
+                sweep.append(SweepPoint(value, *measured))
+            best = min(sweep, key=lambda point: point.cllr).value
+            index, system = fitted.values.index(best), spec.with_swept(best).system()
+            part = replace(
+                fitted.part, system=system, parameters=system.chosen(fitted.part.parameters, index)
+            )
+            self._chosen[spec, gate] = _Fitted(part, fitted.scores[:, [index]], [best], sweep)
+        return self._chosen[spec, gate]
+
+    def _distance(self, parts: Sequence[Part]) -> tuple[_Fitted, Gate]:
+        """The distance on the richest source, with the same copies as its system, and its gate."""
+        host = max(parts, key=lambda part: part.shapes.get("profile", []))
+        key = (host.source.identity, host.system.options.augment)
+        if key not in self._distances:
+            fitted = self._fit(distance_for(host.shapes, key[1]), host.source, (), folded=True)
+            rows = accumulate_clips([fitted.scores] * 2, self._scored.clips, gate=None)
+            gate = fit_gate(rows.distances, rows.window_seconds, self._scored.whole)
+            self._distances[key] = fitted, gate
+        fitted, gate = self._distances[key]
+        return fitted._replace(part=replace(fitted.part, source=host.source)), gate
+
+
+def speaker_folds(data: Dataset, count: int, seed: int) -> Array:
+    """A fold for each clip. They depend on the audio, and not on what speakers are called."""
+    speakers = data.speakers[data.whole]
+    dialects = [clip.utterance.dialect for clip in data.recordings]
+    fold_of = np.zeros(data.speakers.max() + 1, int)
+    fold_of[speakers] = deal_folds([f"{speaker:09}" for speaker in speakers], dialects, count, seed)
+    require_spread(data.subset(data.whole), fold_of[speakers])
+    return np.asarray(fold_of[data.speakers])
+
+
+def require_spread(data: Dataset, folds: Array) -> None:
+    """Raise CorpusError unless every dialect lies in two of the `folds` (clips,) or more."""
+    for k, label in enumerate(data.labels):
+        if len(np.unique(folds[data.truth == k])) < 2:
+            raise CorpusError(
+                f"All the speakers of {label!r} fall in one fold, so none can be held out. "
+                "It needs more speakers, in more folds."
+            )
+
+
+def _class_moments(fused: Array, data: Dataset) -> tuple[Array, Array]:
+    """Each label's mean of `fused` (clips, labels), and the covariance around those means."""
+    weights = balanced_weights(data.truth, data.speakers)
+    members = (data.truth == np.arange(len(data.labels))[:, None]) * weights
+    means = members @ fused / members.sum(axis=1, keepdims=True)
+    residuals = fused - means[data.truth]
+    return means, (residuals.T * weights) @ residuals
+
+
+def _record(data: Dataset, sweeps: list[list[SweepPoint]]) -> TrainingRecord:
+    dialects, seconds = {}, np.array([clip.speech_seconds for clip in data.clips])
+    for k, label in enumerate(data.labels):
+        own = data.truth == k
+        speakers = len(np.unique(data.speakers[own]))
+        dialects[label] = DialectCount(
+            int(own.sum()), speakers, round(float(seconds[own].sum()), 2)
+        )
+    unreadable = sum(row.unreadable for row in data.skipped)
+    nameless = sum(not clip.utterance.speaker for clip in data.clips)
+    return TrainingRecord(dialects, len(data.skipped), unreadable, nameless, sweeps)

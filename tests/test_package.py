@@ -1,0 +1,26 @@
+"""The public names."""
+
+import inspect
+import typing
+
+import pytest
+
+import isogloss
+from isogloss.core import keywords, options
+
+
+@pytest.mark.parametrize("name", ["Run", "Train", "Test", "Compare", "Corpus"])
+def test_the_typed_keywords_are_the_options(name):
+    typed = getattr(keywords, f"{name}Keywords").__optional_keys__
+    shared = {"executor", "progress", *options.RunOptions.describe()} if name != "Corpus" else set()
+    assert typed == getattr(options, f"{name}Options").describe().keys() | shared
+
+
+@pytest.mark.parametrize("name", isogloss.__all__)
+def test_each_public_name_is_documented_and_takes_no_untyped_keywords(name):
+    value = getattr(isogloss, name)
+    assert (
+        not inspect.ismodule(value) and value.__doc__ and not value.__doc__.startswith(f"{name}(")
+    )
+    if inspect.isfunction(value):
+        assert typing.Any not in typing.get_type_hints(value).values()
