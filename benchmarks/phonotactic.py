@@ -99,7 +99,10 @@ def but(folder: Path, model: Path | None = None) -> None:
     flops = 200 * sum(n.hidden.size + n.output.size for n in read_folder(path).networks)
     rates = {}
     # Random weights give flat posteriors, whose soft counts say nothing about real ones.
-    for precision, soft in [("exact", False), ("int8", False), *[("int8", True)] * bool(model)]:
+    settings = [("exact", False), ("int8", False)]
+    if model:
+        settings.append(("int8", True))
+    for precision, soft in settings:
         front_end = But(ButOptions(str(path), precision, soft))
         front_end.prepare("cpu")
         work = front_end.extract if soft else front_end.recognise

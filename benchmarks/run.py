@@ -40,4 +40,5 @@ if __name__ == "__main__":
     for name, _, path in (name.partition("=") for name in names):
         with tempfile.TemporaryDirectory() as folder:
             os.environ["ISOGLOSS_CACHE"] = os.path.join(folder, "cache")
-            getattr(import_module(HOMES[name]), name)(Path(folder), *[Path(path)] * bool(path))
+            given = [Path(path)] if path else []
+            getattr(import_module(HOMES[name]), name)(Path(folder), *given)

@@ -4,6 +4,7 @@ Run it once for each new format version. Files that exist are never made again.
 """
 
 import json
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -19,7 +20,8 @@ from token_data import write_but, write_token_files  # noqa: E402
 
 # Float32, because int8 rounds differently from one processor to the next.
 ENCODER = "encoder:model=openai/whisper-tiny,precision=float32,mixtures=8,dims=24,align=8"
-BUT = "tokens=/tmp/isogloss-golden-but,precision=exact,order=2"  # a model records this path
+BUT_FOLDER = Path("/tmp/isogloss-golden-but")  # a model records this path
+BUT = f"tokens={BUT_FOLDER},precision=exact,order=2"
 AUDIO_MODELS = {
     "acoustic": [
         "gmm:mixtures=8",
@@ -47,7 +49,8 @@ def save(name: str, training: isogloss.Corpus, systems: list[str], tests: dict) 
 
 if __name__ == "__main__":
     training, test = isogloss.load_corpus(CORPUS).split(test=0.25)
-    write_but(Path("/tmp/isogloss-golden-but"))
+    shutil.rmtree(BUT_FOLDER, ignore_errors=True)
+    write_but(BUT_FOLDER)
     for name, systems in AUDIO_MODELS.items():
         save(name, training, systems, {Path(u.path).name: u for u in test.utterances[::6]})
     with tempfile.TemporaryDirectory() as folder:

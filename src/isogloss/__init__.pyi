@@ -7,7 +7,7 @@ from .core.errors import OptionError as OptionError
 from .core.errors import OutputError as OutputError
 from .core.result import Result as Result
 from .core.scores import Scores as Scores
-from .core.stream import Stream as Stream
+from .core.utterance import Stream as Stream
 from .core.utterance import Utterance as Utterance
 from .corpus import load_corpus as load_corpus
 from .corpus.corpus import Corpus as Corpus

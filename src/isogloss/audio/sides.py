@@ -17,9 +17,9 @@ _ALIKE = 0.5  # correlation of loudness: near 1 for one voice, at most about 0 f
 
 
 def sides_differ(read: Callable[[int, float], Iterable[Array]]) -> bool:
-    """`read(channel, seconds)` gives the start of one of the two channels, at `RATE`."""
+    """Whether two channels hold different speech. `read(channel, seconds)` gives one's start."""
     for seconds in _LOOKS:
-        (left, left_speech, heard), (right, right_speech, _) = (
+        (left, left_speech, duration), (right, right_speech, _) = (
             _loudness(read(channel, seconds), seconds) for channel in (0, 1)
         )
         if min(left_speech.sum(), right_speech.sum()) >= _LEAST_SPEECH * HOPS_PER_SECOND:
@@ -30,7 +30,7 @@ def sides_differ(read: Callable[[int, float], Iterable[Array]]) -> bool:
             # One talker heard faintly on the other's line looks like stereo until the reply.
             if 0.1 < left.sum() / right.sum() < 10:
                 return False
-        if heard < seconds - 1:
+        if duration < seconds - 1:
             break
     return False
 

@@ -16,7 +16,7 @@ _SPEECH_RMS = 0.05
 
 
 class Analysis(NamedTuple):
-    """How a model hears audio, which is the way that its training audio was heard."""
+    """The sample rate and window length of a model, as chosen for its training audio."""
 
     rate: int  # Hz
     window: int = 10  # seconds

@@ -78,7 +78,7 @@ def audit(
         clips, skipped, sketches = own.clips + tests.clips, own.skipped + tests.skipped, []
         if sources.audio:
             results = map_clips(
-                "Listening", _measure, clips, sources, Analysis(NARROW_RATE), started
+                "Measuring recordings", _measure, clips, sources, Analysis(NARROW_RATE), started
             )
             for i, result in enumerate(results):
                 if isinstance(result, AudioError):
@@ -148,11 +148,9 @@ def _groups_of_copies(clips: Sequence[Clip], run: Run) -> list[list[int]]:
 
 def _listed(items: Iterable[str], clear: str, problem: str, remedy: str) -> Check:
     found = tuple(sorted(items))
-    return (
-        Check("problem", problem.format(len(found)), remedy, items=found)
-        if found
-        else Check("clear", clear)
-    )
+    if not found:
+        return Check("clear", clear)
+    return Check("problem", problem.format(len(found)), remedy, items=found)
 
 
 def _copies(groups: list[list[Utterance]], utterances: Sequence[Utterance]) -> dict[str, Check]:
@@ -228,11 +226,8 @@ def _overlap(
     copies: list[tuple[Utterance, Utterance]],
 ) -> Check:
     known = {speaker_of(u) for u in training if u.speaker or u.path}
-    shared = {
-        f"speaker {u.speaker}" if u.speaker else f"file {u.path}"
-        for u in test
-        if speaker_of(u) in known
-    }
+    recurring = [u for u in test if speaker_of(u) in known]
+    shared = {f"speaker {u.speaker}" if u.speaker else f"file {u.path}" for u in recurring}
     return _listed(
         [*shared, *(f"{tested.id} in the test is {trained.id}" for trained, tested in copies)],
         "The two corpora share no recording and no speaker id.",

@@ -78,14 +78,14 @@ def by_speaker(
 
 
 def channel_sample(clips: Sequence[Clip]) -> list[Clip]:
-    """The clips that the channel check listens to: the first few of each speaker."""
+    """The clips that the channel check uses: the first few of each speaker."""
     speakers = by_speaker([clip.utterance for clip in clips], clips)
     return [clip for own in speakers.values() for clip in own[:_CLIPS_PER_SPEAKER]]
 
 
 def check_channel(clips: Sequence[Clip], run: Run) -> Check:
     """Test whether the noise in the pauses alone gives the dialect away."""
-    sample, stage = channel_sample(clips), "Listening for the channel"
+    sample, stage = channel_sample(clips), "Measuring the pauses"
     speakers = by_speaker([clip.utterance for clip in sample], sample)
     sketches = map_clips(stage, _sketches, sample, FINGERPRINTS, Analysis(NARROW_RATE), run)
     found = zip(sample, sketches, strict=True)

@@ -8,10 +8,7 @@ import typer
 import isogloss
 from isogloss.cli import flags as f
 from isogloss.cli.terminal import progress_bars, show, show_json
-from isogloss.core.options import (
-    CorpusOptions,
-    RunOptions,
-)
+from isogloss.core.options import CorpusOptions, RunOptions
 
 
 @f.with_flags(CorpusOptions, RunOptions)

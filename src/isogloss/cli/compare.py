@@ -9,11 +9,7 @@ import isogloss
 from isogloss.cli import flags as f
 from isogloss.cli.saving import check_report_outputs, save_reports
 from isogloss.cli.terminal import progress_bars, show, show_json
-from isogloss.core.options import (
-    CompareOptions,
-    CorpusOptions,
-    RunOptions,
-)
+from isogloss.core.options import CompareOptions, CorpusOptions, RunOptions
 
 
 @f.with_flags(CompareOptions, CorpusOptions, RunOptions)
@@ -28,7 +24,7 @@ def compare(
     scores: Annotated[
         list[Path] | None,
         typer.Option(
-            metavar="FILE", help="Another system's scores, to judge and fuse. May be repeated."
+            metavar="FILE", help="Another system's scores, to test and fuse. May be repeated."
         ),
     ] = None,
     learning_curve: Annotated[

@@ -11,11 +11,7 @@ from isogloss.cli import flags as f
 from isogloss.cli.saving import check_report_outputs, save_reports
 from isogloss.cli.terminal import progress_bars, show, show_json
 from isogloss.core.labels import split_labels
-from isogloss.core.options import (
-    CorpusOptions,
-    RunOptions,
-    TestOptions,
-)
+from isogloss.core.options import CorpusOptions, RunOptions, TestOptions
 
 
 @f.with_flags(TestOptions, CorpusOptions, RunOptions)
@@ -43,13 +39,9 @@ def evaluate(
     (rows,) = f.read_corpora(flags, channel, corpus)
     check_report_outputs(report, export, overwrite)
     with progress_bars() as progress:
-        evaluation = isogloss.evaluate(
-            loaded or model,
-            rows,
-            only=split_labels(only, (loaded or rows).labels),
-            progress=progress,
-            **f.given(flags, TestOptions, RunOptions),
-        )
+        options: dict[str, Any] = f.given(flags, TestOptions, RunOptions) | {"progress": progress}
+        candidates = split_labels(only, (loaded or rows).labels)
+        evaluation = isogloss.evaluate(loaded or model, rows, only=candidates, **options)
     if as_json:
         show_json(evaluation.to_dict())
     else:

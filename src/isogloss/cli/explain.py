@@ -8,10 +8,7 @@ import typer
 import isogloss
 from isogloss.cli import flags as f
 from isogloss.cli.terminal import note, progress_bars, show
-from isogloss.core.options import (
-    CorpusOptions,
-    RunOptions,
-)
+from isogloss.core.options import CorpusOptions, RunOptions
 
 
 @f.with_flags(CorpusOptions, RunOptions)
@@ -53,7 +50,7 @@ def explain(
         run: dict[str, Any] = f.given(flags, RunOptions) | {"progress": progress, "clips": clips}
         if len(chosen) == 1:
             account = isogloss.explain_recording(loaded, chosen[0], **run)
-            show(explanation.account_summary(account))
+            show(explanation.recording_summary(account))
             page, failed = explanation.write_account(account, output, overwrite=overwrite), False
         else:
             found = isogloss.explain(loaded, rows, top=top or 10, **run)

@@ -95,11 +95,8 @@ def identify(
         f.refuse_unused("is for files, not for a pipe", **f.given(flags, CorpusOptions))
     loaded = isogloss.load_model(model, encoder)
     corpus = load_inputs(pipe.UTTERANCE if piped else inputs, **f.given(flags, CorpusOptions))
-    table = ResultTable(
-        [utterance.id for utterance in corpus],
-        loaded.labels,
-        bool(turns or timeline or timeline_files),
-    )
+    wide = bool(turns or timeline or timeline_files)
+    table = ResultTable([utterance.id for utterance in corpus], loaded.labels, wide)
     paths = [utterance.path for utterance in corpus]
     note_inputs(filter(None, [turns]))
     note_inputs([sys.stdin.fileno()] if piped else [])
@@ -123,22 +120,18 @@ def identify(
         }
         if live or raw:
             bare = (raw, sample_rate) if raw and sample_rate else None
-            results = pipe.follow(
-                loaded,
-                sys.stdin.buffer,
-                bare,
-                live,
-                error_rate=0.05 if error_rate is None else error_rate,
-                **options,
-            )
+            options["error_rate"] = 0.05 if error_rate is None else error_rate
+            results = pipe.follow(loaded, sys.stdin.buffer, bare, live, **options)
         elif piped:
             results = pipe.identify_whole(loaded, sys.stdin.buffer, turns=turns, **options)
         else:
             results = isogloss.identify(loaded, corpus, turns=turns, progress=progress, **options)
         for done, result in enumerate(results, 1):
             failed += result.status == "error"
-            if writes_files:
-                kept[0 if live else len(kept) :] = [result]
+            if live:
+                kept = [result]  # each running result replaces the last
+            elif writes_files:
+                kept.append(result)
             if as_json:
                 shown = show_json(result.to_dict())
             else:

@@ -8,11 +8,7 @@ import isogloss
 from isogloss.cli import flags as f
 from isogloss.cli.saving import check_model_output, save_model
 from isogloss.cli.terminal import progress_bars
-from isogloss.core.options import (
-    CorpusOptions,
-    RunOptions,
-    TrainOptions,
-)
+from isogloss.core.options import CorpusOptions, RunOptions, TrainOptions
 
 
 @f.with_flags(TrainOptions, CorpusOptions, RunOptions)

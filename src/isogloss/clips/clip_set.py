@@ -90,13 +90,13 @@ class ClipSet:
         return [clip.utterance for clip in self.clips]
 
     def without(self, reasons: Mapping[int, str]) -> Self:
-        """Less the clips at some positions, which are skipped for these reasons."""
+        """The set without the clips at some positions, each skipped for its reason."""
         clips = [clip for i, clip in enumerate(self.clips) if i not in reasons]
         skipped = [Skipped(self.clips[i].utterance, reasons[i]) for i in sorted(reasons)]
         return replace(self, clips=clips, skipped=self.skipped + skipped)
 
     def without_repeats(self) -> Self:
-        """With the same bytes only once, since they could end up on both sides of a split."""
+        """The set with the same bytes only once, lest they stand on both sides of a split."""
         reasons: dict[int, str] = {}
         for _, group in groupby(range(len(self.clips)), lambda i: self.clips[i].content):
             rows = list(group)
@@ -111,7 +111,7 @@ class ClipSet:
         return self.without(reasons)
 
     def without_copies(self) -> Self:
-        """Less the re-encoded copies under another speaker's id. The clips need fingerprints."""
+        """The set without copies that have another speaker's id. The clips need fingerprints."""
         utterances, reasons = self.utterances, {}
         for i, j in copied_pairs(self.clips, self.run):
             first, second = utterances[i], utterances[j]

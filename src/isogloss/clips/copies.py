@@ -58,12 +58,8 @@ def _landmarks(cache: Cache, most: int, clips: list[Clip]) -> list[Fingerprint]:
 
 
 def _originals(finder: CopyFinder, cache: Cache, clips: list[Clip]) -> list[list[int]]:
-    return [
-        finder.originals(
-            _of_tokens(clip) or whole_fingerprint(clip.features[_IDENTITY].read(cache))
-        )
-        for clip in clips
-    ]
+    found = (_of_tokens(c) or whole_fingerprint(c.features[_IDENTITY].read(cache)) for c in clips)
+    return [finder.originals(fingerprint) for fingerprint in found]
 
 
 def _of_tokens(clip: Clip) -> Fingerprint | None:

@@ -1,12 +1,23 @@
 """The description of one stretch of speech. It holds no samples."""
 
+import re
 from typing import Literal, NamedTuple, cast
 
 from isogloss.core.errors import OptionError
-from isogloss.core.stream import Stream
 
 Channel = int | Literal["each", "mix"] | None
 """A channel from 0, each apart, or their mix. None mixes unless the file is a two-sided call."""
+
+# The file extensions and column headings that mark a stream, such as phones or phones_hu.
+STREAM_NAME = re.compile(r"(phones|phonemes|words|tokens|units|chars)([-_ ]\w+)?")
+
+
+class Stream(NamedTuple):
+    """One kind of token in one utterance."""
+
+    name: str
+    text: str  # tokens with spaces between
+    times: tuple[tuple[float, float], ...] | None = None  # each token's, in seconds into the file
 
 
 def check_channel(channel: object) -> None:

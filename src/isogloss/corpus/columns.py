@@ -6,7 +6,7 @@ from pathlib import Path
 
 from isogloss.core.errors import CorpusError, unknown
 from isogloss.core.options import CorpusOptions
-from isogloss.core.stream import STREAM_NAME
+from isogloss.core.utterance import STREAM_NAME
 
 HEADER_WITHIN = 50  # rows; a title and notes may stand above it
 

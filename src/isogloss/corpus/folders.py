@@ -9,8 +9,7 @@ from pathlib import Path
 from isogloss.core.errors import CorpusError, listing
 from isogloss.core.labels import label_key
 from isogloss.core.options import CorpusOptions
-from isogloss.core.stream import STREAM_NAME
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import STREAM_NAME, Utterance
 from isogloss.corpus import delimited, excel, json_lines
 from isogloss.corpus.ids import file_ids
 from isogloss.runtime.outputs import tracking_files
@@ -51,7 +50,7 @@ def read(path: Path, options: CorpusOptions) -> list[Utterance]:
 def _contradicting_manifests(
     folder: Path, subfolders: set[str | None], options: CorpusOptions
 ) -> list[str]:
-    """Those that label the recordings otherwise, as when a subfolder is just called `audio`."""
+    """Manifests whose labels differ from the subfolders' names, as when one is just `audio`."""
     names = {label_key(name) for name in subfolders if name}
     found = []
     for path in sorted(folder.iterdir()) if names else []:

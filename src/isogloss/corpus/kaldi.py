@@ -51,11 +51,8 @@ def read(path: Path, options: CorpusOptions) -> list[Utterance]:
         dialect = labels.get(speaker if label_file.startswith("spk") else name)
         known = None if nameless else speakers.get(name)
         channel = channel if side is None else side
-        utterances.append(
-            Utterance(
-                name, files[recording], dialect, known, genders.get(speaker), start, end, channel
-            )
-        )
+        file, gender = files[recording], genders.get(speaker)
+        utterances.append(Utterance(name, file, dialect, known, gender, start, end, channel))
     return utterances
 
 

@@ -60,6 +60,7 @@ def _read_one(path: Path, options: CorpusOptions) -> list[Utterance]:
     used = (key for key in _LABEL_KEYS if any(fields.get(key) for _, fields in found))
     label, speaker = options.dialect_column or next(used, ""), options.speaker_column or "speaker"
     names = [utterance.path for utterance, _ in found]
+    files = resolve_paths(names, recipe_folder(names, path.parent))
     return [
         utterance._replace(
             path=file,
@@ -67,9 +68,7 @@ def _read_one(path: Path, options: CorpusOptions) -> list[Utterance]:
             speaker=as_text(fields.get(speaker)).strip() or None,
             gender=cells.gender(as_text(fields.get("gender"))),
         )
-        for (utterance, fields), file in zip(
-            found, resolve_paths(names, recipe_folder(names, path.parent)), strict=True
-        )
+        for (utterance, fields), file in zip(found, files, strict=True)
     ]
 
 
@@ -84,11 +83,8 @@ def _spans(record: Record, recordings: dict[str, Record]) -> Iterator[tuple[Utte
         recording, origin, limit = record, 0.0, float(record["duration"])
         supervisions, side = [], record["sources"][0]["channels"]
     elif "recording" in record:
-        recording, origin, limit = (
-            record["recording"],
-            float(record["start"]),
-            float(record["duration"]),
-        )
+        recording = record["recording"]
+        origin, limit = float(record["start"]), float(record["duration"])
         supervisions, side = record.get("supervisions") or [], record.get("channel", 0)
     else:
         raise ValueError(
@@ -120,11 +116,9 @@ def _source(recording: Record, wanted: int | list[int]) -> tuple[str, int | None
         raise ValueError(f"no single file holds channel {wanted}")
     if source["type"] not in ("file", "command"):
         raise ValueError(f"audio of type {source['type']!r} cannot be read: export it to files")
-    file, side = (
-        file_of_command(source["source"])
-        if source["type"] == "command"
-        else (str(source["source"]), None)
-    )
+    file, side = str(source["source"]), None
+    if source["type"] == "command":
+        file, side = file_of_command(source["source"])
     if len(channels) == 1 < len(source["channels"]):
         side = source["channels"].index(channels[0])
     return file, side

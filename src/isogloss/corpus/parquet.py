@@ -68,7 +68,7 @@ def read_rows(path: Path) -> list[list[str]]:
 
 
 def _with_audio(columns: dict[str, Any], reader: Any, path: Path, audio: str) -> dict[str, Any]:
-    """Each row's path is its own cell if the audio is there, or else the name that it gives."""
+    """The columns with each row's path: its own cell if the audio is there, or else its name."""
     names = [
         (cell or {}).get("path") for cell in reader.read([f"{audio}.path"]).column(0).to_pylist()
     ]

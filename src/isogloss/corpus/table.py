@@ -11,8 +11,7 @@ from typing import TypeVar
 
 from isogloss.core.errors import CorpusError
 from isogloss.core.options import CorpusOptions
-from isogloss.core.stream import Stream
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import Stream, Utterance
 from isogloss.corpus import cells
 from isogloss.corpus.columns import HEADER_WITHIN, find_columns, header_score, stream_columns
 from isogloss.corpus.ids import file_ids, span_id
@@ -113,7 +112,7 @@ class _Table:
         return list(zip(*columns, strict=True)) or [()] * len(self.rows)
 
     def parsed(self, role: str, parse: Callable[[str], T]) -> list[T]:
-        """Each distinct value is parsed, and then held in memory, only once."""
+        """A column's parsed values. Each distinct one is parsed and held in memory only once."""
         if role not in self.columns:
             return [parse("")] * len(self.rows)
         texts = self.text(role)

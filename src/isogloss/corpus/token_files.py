@@ -6,8 +6,7 @@ from pathlib import Path
 
 from isogloss.core.errors import CorpusError, listing
 from isogloss.core.options import CorpusOptions
-from isogloss.core.stream import Stream
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import Stream, Utterance
 from isogloss.corpus.folders import audio_files
 from isogloss.corpus.kaldi import read_map
 from isogloss.corpus.splits import SPLIT_NAMES, choose_split, files_of_split
@@ -72,11 +71,8 @@ def _read_files(files: list[Path], options: CorpusOptions) -> list[Utterance]:
                 streams[stream] = Stream(stream, "")
                 gaps.append(f"{name} in {file}")
         own_streams = tuple(streams[stream] for stream in sorted(streams))
-        utterances.append(
-            Utterance(
-                name, "", label or None, speakers.get(name), channel=channel, streams=own_streams
-            )
-        )
+        line = Utterance(name, "", label or None, speakers.get(name), channel=channel)
+        utterances.append(line._replace(streams=own_streams))
     if gaps:
         log.warning(f"These lines are missing, and count as empty:{listing(gaps, 5)}")
     return utterances

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from isogloss.core.errors import CorpusError, listing
 from isogloss.core.options import CorpusOptions
-from isogloss.core.stream import STREAM_NAME, Stream
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import STREAM_NAME, Stream, Utterance
 from isogloss.corpus import cells
 from isogloss.corpus.ids import check_unambiguous
 from isogloss.corpus.text import read_text
@@ -143,7 +142,7 @@ def _name_in(names: Container[str], utterance: Utterance) -> str | None:
 
 
 def _own_stream(utterance: Utterance, found: dict[str, dict[int | None, Stream]]) -> Stream | None:
-    """By the utterance's id, or else its span of what stands under its file's name."""
+    """An utterance's tokens: found by its id, or else by its file's name and its span."""
     recording = Path(utterance.path).stem
     own = found.get(_name_in(found, utterance) or "", {})
     stream = own.get(None) or own.get(utterance.channel)

@@ -51,7 +51,7 @@ class GmmClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def log_likelihoods(self, X: Sequence[ArrayLike]) -> Array:
-        """(samples, classes), as the mean over each sample's frames."""
+        """Mean log-likelihoods (samples, classes) of each sample's frames."""
         check_is_fitted(self)
         score = self.system_.scorer(self.parameters_)
         with one_blas_thread():

@@ -56,9 +56,8 @@ class Comparison:
             t: own.replicates(metrics.balanced_accuracy) for t, own in self.trials.items()
         }
         differences = []
-        for first, second in combinations(
-            sorted(replicates, key=lambda t: -replicates[t].value), 2
-        ):
+        ranked = sorted(replicates, key=lambda title: -replicates[title].value)
+        for first, second in combinations(ranked, 2):
             gap = summarise(replicates[first].less(replicates[second]))
             differences.append(Difference(first, second, gap, (gap.low or 0) > 0))
         return differences

@@ -35,16 +35,14 @@ class _Split(NamedTuple):
 
 
 class Contest:
-    """Each split's models are trained, tuned and calibrated as `train` would, without its tests."""
+    """Scores rival systems on the same splits, each trained and calibrated as `train` would."""
 
     def __init__(
         self, plan: Recipe, settings: CompareOptions, clips: ClipSet, labels: tuple[str, ...]
     ) -> None:
         self._plan, self._settings, self._clips, self._labels = plan, settings, clips, labels
-        self._training = TrainOptions(
-            **{key: getattr(settings, key) for key in TrainOptions.describe()}
-        )
-        self._training = replace(self._training, audit=False)
+        shared = {key: getattr(settings, key) for key in TrainOptions.describe()}
+        self._training = replace(TrainOptions(**shared), audit=False)
         self._entries = {choice.title: choice.parts for choice in plan.choices}
         if len(self._entries) > 1 and not plan.has_grid and not settings.raw_eer:
             self._entries[FUSION] = tuple(plan.specs)

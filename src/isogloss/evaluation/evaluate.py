@@ -130,11 +130,8 @@ def evaluate(
             )
             rows = identifier.score_clips(tests.clips, tests.run)
         utterances, skipped, notes = tests.utterances, tests.skipped, notes + unchecked
-        likelihoods, seconds, refused = (
-            model.log_likelihoods(rows),
-            rows.seconds,
-            model.refused(rows),
-        )
+        likelihoods, refused = model.log_likelihoods(rows), model.refused(rows)
+        seconds = rows.seconds
 
     for note in notes:
         log.warning(note)
@@ -143,31 +140,13 @@ def evaluate(
     inside = np.array([label_key(dialect) in keys for dialect in dialects])
     require_common_labels(np.unique(dialects).tolist(), decision.labels)
     known = tuple(compress(utterances, inside))
-    trials = make_trials(
-        known,
-        decision.labels,
-        likelihoods[inside],
-        seconds[inside],
-        refused[inside],
-        settings.per_speaker,
-    )
-    outsiders = {
-        str(label): Outsiders(
-            int((dialects == label).sum()), float(refused[dialects == label].mean())
-        )
-        for label in np.unique(dialects[~inside])
-    }
+    answers = likelihoods[inside], seconds[inside], refused[inside]
+    trials = make_trials(known, decision.labels, *answers, settings.per_speaker)
+    others = {str(label): refused[dialects == label] for label in np.unique(dialects[~inside])}
+    outsiders = {label: Outsiders(len(own), float(own.mean())) for label, own in others.items()}
     scores = Scores(tuple(utterance.id for utterance in utterances), decision.labels, likelihoods)
     channel = model.record.channel if isinstance(model, Model) else None
     figures = measure(trials, decision.labels)
     return Evaluation(
-        figures,
-        outsiders,
-        tuple(skipped),
-        scores,
-        trials,
-        known,
-        channel,
-        cut,
-        tuple(notes),
+        figures, outsiders, tuple(skipped), scores, trials, known, channel, cut, tuple(notes)
     )

@@ -164,13 +164,8 @@ class _Study:
     def sections(self) -> Iterator[Section]:
         part, labels = self.part, [speaker.label for speaker in self.speakers]
         shards = list(batches(self.speakers, 16))
-        profiles = list(
-            chain(
-                *self.run.workers.stage(
-                    "Listening", partial(_profiles, part, self.run.cache), shards
-                )
-            )
-        )
+        work = partial(_profiles, part, self.run.cache)
+        profiles = list(chain(*self.run.workers.stage("Attributing scores", work, shards)))
         source = part.system.input_title(part.source)
         if part.system.explains == "mixtures":
             yield from self._mixtures(source, profiles)
@@ -261,15 +256,8 @@ def _profiles(part: Part, cache: Cache, speakers: list[_Speaker]) -> list[_Profi
             _mixture_profile(attribute, speaker.label, windows(speaker)) for speaker in speakers
         ]
     tokeniser = Tokeniser(part.parameters)
-    return [
-        _Profile(
-            [String(u, i, *tokeniser.located(x)) for u, i, x in windows(s)],
-            np.empty(0),
-            np.empty(0),
-            {},
-        )
-        for s in speakers
-    ]
+    strings = ([String(u, i, *tokeniser.located(x)) for u, i, x in windows(s)] for s in speakers)
+    return [_Profile(own, np.empty(0), np.empty(0), {}) for own in strings]
 
 
 def _mixture_profile(

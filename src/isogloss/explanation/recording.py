@@ -34,7 +34,7 @@ class Stretch:
 
 @dataclass(frozen=True)
 class RecordingExplanation:
-    """`constant` and all the stretches' evidence add up to `log_likelihoods`."""
+    """One answer's evidence: `constant` and the stretches add up to `log_likelihoods`."""
 
     result: Result
     log_likelihoods: dict[str, float]  # centred

@@ -52,12 +52,8 @@ def salient_ngrams(
             own = own.at(find(vocabulary, own.keys))
             present, place = np.unique(own.keys, return_inverse=True)
             totals = own.totals.sum(axis=0)[orders_of(vocabulary[present])]
-            contrast.add(
-                k,
-                present,
-                np.bincount(place, own.counts, len(present)) / totals,
-                min(1, size / usual),
-            )
+            rates = np.bincount(place, own.counts, len(present)) / totals
+            contrast.add(k, present, rates, min(1, size / usual))
     rates, present_labels = contrast.means, contrast.speakers > 0
     merit = salience(rates[present_labels])
     found: list[list[Salient]] = [[] for _ in range(labels)]

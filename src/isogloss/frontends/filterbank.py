@@ -76,7 +76,7 @@ def _frame(
 
 @kernel
 def _sum_power(spectra: Array, filters: Array, out: Array) -> None:
-    """`spectra` is (frames, 2 * bins): real and imaginary parts in turn."""
+    """Sum the power of `spectra` (frames, 2 * bins; real and imaginary in turn) into bands."""
     power = np.empty((len(spectra), len(filters)), np.float32)
     parts, flat = spectra.ravel(), power.ravel()
     for i in range(len(flat)):

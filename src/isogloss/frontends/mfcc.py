@@ -75,7 +75,7 @@ def _analysis(rate: int, cepstra: int) -> tuple[Filterbank, Array]:
 
 
 def mfcc(samples: Array, rate: int, cepstra: int = 13) -> Array:
-    """(frames, cepstra) as Kaldi computes them, with log energy in the first column."""
+    """Kaldi's MFCCs (frames, cepstra), with log energy in the first column."""
     filterbank, dct = _analysis(rate, cepstra)
     bands, energy = filterbank(samples)
     out: Array = np.log(np.maximum(bands, _FLOOR, out=bands), out=bands) @ dct

@@ -33,7 +33,7 @@ class Graph:
         return output
 
     def linear(self, x: str, weight: Array, bias: Array | None = None, exact: bool = False) -> str:
-        """`weight` is (outputs, inputs). Each output has its own int8 scale."""
+        """Add a layer of `weight` (outputs, inputs). Each output has its own int8 scale."""
         if bias is None:
             bias = np.zeros(len(weight), np.float32)
         if exact or not self.int8:
@@ -43,7 +43,7 @@ class Graph:
         return self.op("DynamicQuantizeMatMul", x, rounded, scale, "", bias, domain=ORT)
 
     def model(self, inputs: Mapping[str, int], outputs: Sequence[str]) -> onnx.ModelProto:
-        """Each input is (frames, its width)."""
+        """The finished ONNX model, whose `inputs` are each (frames, the given width)."""
 
         def tensor(name: str, shape: list[int | str] | None = None) -> onnx.ValueInfoProto:
             return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)

@@ -68,7 +68,7 @@ def runs(best: Array, hops: Array) -> tuple[Array, Array]:
 
 
 def timed(names: Sequence[str], hops: Array, positions: Array) -> Iterator[Interval]:
-    """From hops in a window, whose pauses were shortened, to seconds in its recording."""
+    """Tokens with times in seconds, from their hops in a window whose pauses were shortened."""
     for name, (first, after) in zip(names, hops.reshape(-1, 2).tolist(), strict=True):
         if first < min(after, len(positions)):
             start, last = positions[[first, min(after, len(positions)) - 1]].tolist()

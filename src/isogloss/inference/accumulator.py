@@ -29,12 +29,8 @@ class Accumulator:
         """Take rows, each of the recording that `owners` (rows,) numbers: by default the first."""
         count = len(rows.seconds)
         owners = np.zeros(count, int) if owners is None else owners
-        columns = [
-            rows.scores.reshape(count, -1),
-            rows.distances,
-            rows.window_seconds,
-            np.ones(count),
-        ]
+        scores = rows.scores.reshape(count, -1)
+        columns = [scores, rows.distances, rows.window_seconds, np.ones(count)]
         weighted, kept = np.column_stack(columns) * rows.seconds[:, None], self._in_domain(rows)
         if self._shape == (0, 0):
             self._shape = rows.scores.shape[1:]
@@ -44,7 +40,7 @@ class Accumulator:
 
     @property
     def seconds(self) -> float:
-        """Of all the speech that was added to the first recording, left out or not."""
+        """All the speech that was added to the first recording, whether left out or not."""
         return float(self._sums[0, 0, -1])
 
     def means(self) -> Rows:

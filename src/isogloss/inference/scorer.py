@@ -41,7 +41,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def of_windows(cls, scored: Sequence[Array], speech_seconds: Array) -> Self:
-        """From what the scorer gave for a model's parts and, last, for its distance."""
+        """A row for each window, from the scores of a model's parts and, last, its distance."""
         *scores, distances = (own[:, 0].astype(float) for own in scored)
         return cls(np.stack(scores, axis=1), distances[:, 0], speech_seconds, speech_seconds)
 
@@ -58,7 +58,7 @@ class Scorer:
         self._functions = [part.system.scorer(part.parameters) for part in parts]
 
     def score(self, windows: Sequence[WindowFeatures]) -> list[Array]:
-        """For each part, (windows, swept values, labels)."""
+        """Each part's scores, (windows, swept values, labels)."""
         scored = []
         for identity, function in zip(self.identities, self._functions, strict=True):
             own: list[Array] = []
@@ -72,7 +72,7 @@ class Scorer:
 
 
 def score_clips(parts: Sequence[Part], clips: Sequence[Clip], run: Run) -> list[Array]:
-    """For each part, (windows of all the clips, swept values, labels), from cached features."""
+    """Each part's scores (all clips' windows, swept values, labels), from cached features."""
     shards = [clips[span] for span in window_shards([len(clip.speech) for clip in clips])]
     scored = run.workers.map(partial(_score_shard, parts, run.cache), shards)
     return list(map(np.concatenate, zip(*chain.from_iterable(scored), strict=True)))

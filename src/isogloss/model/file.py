@@ -58,16 +58,12 @@ class _Header:
 
 def describe(model: Contents) -> dict[str, Any]:
     """The file's JSON member: everything but the arrays."""
-    systems = [
-        _System(
-            p.system.name,
-            Spec.of(p.system, p.source).values(),
-            p.source.weights,
-            p.shapes,
-            p.source.commit,
+    systems = []
+    for part in model.parts:
+        source, values = part.source, Spec.of(part.system, part.source).values()
+        systems.append(
+            _System(part.system.name, values, source.weights, part.shapes, source.commit)
         )
-        for p in model.parts
-    ]
     header = _Header(
         list(model.labels),
         model.analysis.rate,  # type: ignore[arg-type]
@@ -132,11 +128,8 @@ def _assemble(header: _Header, arrays: Arrays, encoder: StrPath | None) -> Conte
 
     parts, moves = [], 0
     for i, system in enumerate(header.systems):
-        moved = (
-            SOURCES[system.options["frames"]].relocated(system.options, Path(encoder))
-            if encoder
-            else {}
-        )
+        kind = SOURCES[system.options["frames"]]
+        moved = kind.relocated(system.options, Path(encoder)) if encoder else {}
         moves += len(moved)
         spec = Spec.parse(system.name, system.options | moved)
         source = spec.source(system.weights, None if moved else system.commit)

@@ -15,8 +15,7 @@ from isogloss.audio.steps import Reader
 from isogloss.core.errors import OptionError
 from isogloss.core.keywords import RunKeywords, StrPath
 from isogloss.core.result import Result
-from isogloss.core.stream import Stream
-from isogloss.core.utterance import Channel, Utterance
+from isogloss.core.utterance import Channel, Stream, Utterance
 from isogloss.inference.decision import Decision
 from isogloss.inference.identifier import Identifier
 from isogloss.inference.job import Job
@@ -82,10 +81,8 @@ class Model(Contents):
             >>> model.identify("call.mp3", only=["North", "South"]).probabilities
             {'North': 0.93, 'South': 0.07}
         """
-        decision, workers = (
-            Decision.make(self.labels, only, prior, min_confidence),
-            Workers.of(**run),
-        )
+        decision = Decision.make(self.labels, only, prior, min_confidence)
+        workers = Workers.of(**run)
         streams = tuple(Stream(name, text) for name, text in (tokens or {}).items())
         if isinstance(audio, str | os.PathLike) and sample_rate is None:
             utterance, reader = Utterance(Path(audio).stem, os.fspath(audio)), Reader()
@@ -97,14 +94,12 @@ class Model(Contents):
                 "identify(samples, sample_rate=16000), or identify(path)."
             )
         else:
-            utterance, reader = (
-                Utterance("samples", Samples.path),
-                Reader(Samples(audio, int(sample_rate))),
-            )
+            utterance = Utterance("samples", Samples.path)
+            reader = Reader(Samples(audio, int(sample_rate)))
         utterance = utterance._replace(streams=streams)
         self.sources.check([utterance])
         if streams and not self.sources.streams:
-            raise OptionError("This model listens to audio, and reads no tokens.")
+            raise OptionError("This model takes audio, and reads no tokens.")
         job = Job(self.identifier(workers.device), decision, channel, timeline)
         result, _ = job.single(utterance, workers, reader)
         return result if sample_rate is None else replace(result, path=None)

@@ -95,15 +95,15 @@ class Provenance:
         spans = defaultdict(list)
         for file, span in zip(self.files.tolist(), self.spans.tolist(), strict=True):
             spans[file].append(span)
-        heard = [
+        trained_on = [
             _named(clip)
             for clip in clips
             if any(_overlap(_claim(clip), s) for s in spans[self._salted(clip.digest)])
         ]
-        if heard:
+        if trained_on:
             raise CorpusError(
-                f"The model was trained on {len(heard)} of these recordings, {_USE_OTHERS}"
-                + listing(heard, 5)
+                f"The model was trained on {len(trained_on)} of these recordings, {_USE_OTHERS}"
+                + listing(trained_on, 5)
             )
         if speakers_differ:
             return []

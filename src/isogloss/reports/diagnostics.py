@@ -33,7 +33,7 @@ def draw_det(trials: Trials, labels: Sequence[str], axes: Axes) -> None:
 
 
 def draw_calibration(trials: Trials, axes: Axes) -> None:
-    """In bins of equally many recordings, with 95% intervals over speakers."""
+    """Plot accuracy against confidence, in equally full bins with 95% intervals."""
     confidence = softmax(trials.likelihoods, axis=1).max(axis=1)
     bins = np.array_split(np.argsort(confidence), np.clip(len(confidence) // 25, 1, 12))
     x = np.array([np.average(confidence[b], weights=trials.weights[b]) for b in bins])

@@ -75,7 +75,7 @@ def shown(label: str) -> str:
 
 
 def legend(axes: Axes, labels: Iterable[str]) -> None:
-    """For the first lines of `axes`. Matplotlib's own way hides labels that start with _."""
+    """Label the first lines of `axes`. Matplotlib's own way hides labels that start with _."""
     texts = list(map(shown, labels))
     long = max(map(len, texts)) > 18 and len(texts) < 8
     place: Any = "outside upper left" if long else "outside right upper"

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -26,82 +27,49 @@ _MOST_CURVES = 8
 
 
 def _short(value: float) -> str:
-    return (
-        f"{value:.0f}"
-        if abs(value) >= 10 or not value
-        else f"{value:.1f}"
-        if abs(value) >= 1
-        else f"{value:.2f}"
-    )
+    if abs(value) >= 10 or not value:
+        return f"{value:.0f}"
+    return f"{value:.1f}" if abs(value) >= 1 else f"{value:.2f}"
 
 
 def write_explanation(
     explanation: Explanation, folder: StrPath, *, overwrite: bool = False
 ) -> Path:
     """Write pages and tables in place of any earlier explanation, and return the first page."""
-    output = Output.files(EXPLANATION, folder, overwrite=overwrite)
+    output, sections = Output.files(EXPLANATION, folder, overwrite=overwrite), explanation.sections
+    pages = {
+        label: f"dialect-{i}-{re.sub('[^a-z0-9]+', '-', label.lower()).strip('-')[:40]}.html"
+        for i, label in enumerate(explanation.speakers, 1)
+    }
+    common = {"pages": pages, "sections": sections, "speakers": explanation.speakers}
     with output.writing() as staging:
-        _write_explanation(explanation, staging)
+        for label, file in pages.items():
+            examples = (x for s in sections for found in s.findings[label] for x in found.examples)
+            has_audio = any(example.samples is not None for example in examples)
+            values = common | {"label": label, "has_audio": has_audio, "short": _short}
+            write_page(staging / file, "dialect.html", title=f"What sets {label} apart", **values)
+        title = "What separates the dialects"
+        write_page(staging / "index.html", "overview.html", title=title, **common)
+        _write_tables(explanation, staging)
     return output.folder / "index.html"
 
 
-def _write_explanation(explanation: Explanation, folder: Path) -> None:
-    labels, sections = list(explanation.speakers), explanation.sections
-    pages = {
-        label: f"dialect-{i}-{re.sub('[^a-z0-9]+', '-', label.lower()).strip('-')[:40]}.html"
-        for i, label in enumerate(labels, 1)
-    }
-    common = {"pages": pages, "sections": sections, "speakers": explanation.speakers}
-    for label, file in pages.items():
-        examples = (x for s in sections for found in s.findings[label] for x in found.examples)
-        has_audio = any(example.samples is not None for example in examples)
-        values = common | {"label": label, "has_audio": has_audio, "short": _short}
-        write_page(folder / file, "dialect.html", title=f"What sets {label} apart", **values)
-
-    ranked = [
-        (section, label, rank, found)
-        for section in sections
-        for label in labels
-        for rank, found in enumerate(section.findings[label], 1)
-    ]
+def _write_tables(explanation: Explanation, folder: Path) -> None:
+    findings: dict[str, list[list[object]]] = {"n-grams": [], "mixtures": []}
+    examples: list[list[object]] = []
+    for section, (label, speakers) in product(explanation.sections, explanation.speakers.items()):
+        for rank, found in enumerate(section.findings[label], 1):
+            merits = [section.merit, found.merit, found.users, speakers, *found.rates.values()]
+            findings[section.kind].append([label, section.source, rank, found.name, *merits])
+            for x in found.examples:
+                place = [x.id, x.speaker, x.start, x.end, " ".join(x.context or ())]
+                examples.append([label, section.source, section.kind, found.name, *place])
+    rates = [f"rate_{label}" for label in explanation.speakers]
     for kind, noun in (("n-grams", "ngram"), ("mixtures", "mixture")):
         header = ["dialect", "source", "rank", noun, "measure", "value", "speakers", "of_speakers"]
-        rows = (
-            [
-                label,
-                s.source,
-                rank,
-                x.name,
-                s.merit,
-                x.merit,
-                x.users,
-                explanation.speakers[label],
-                *x.rates.values(),
-            ]
-            for s, label, rank, x in ranked
-            if s.kind == kind
-        )
-        write_csv(folder / f"{noun}s.csv", [[*header, *(f"rate_{x}" for x in labels)], *rows])
+        write_csv(folder / f"{noun}s.csv", [header + rates, *findings[kind]])
     header = ["dialect", "source", "kind", "name", "id", "speaker", "start", "end", "context"]
-    rows = (
-        [
-            label,
-            s.source,
-            s.kind,
-            x.name,
-            e.id,
-            e.speaker,
-            e.start,
-            e.end,
-            " ".join(e.context or ()),
-        ]
-        for s, label, _, x in ranked
-        for e in x.examples
-    )
-    write_csv(folder / "examples.csv", [header, *rows])
-    write_page(
-        folder / "index.html", "overview.html", title="What separates the dialects", **common
-    )
+    write_csv(folder / "examples.csv", [header, *examples])
 
 
 def explanation_summary(explanation: Explanation) -> str:
@@ -116,25 +84,19 @@ def explanation_summary(explanation: Explanation) -> str:
     return "\n\n".join(paragraphs)
 
 
-def _totals(account: RecordingExplanation) -> Table:
-    return Table(
-        "totals",
-        ["Dialect", "Probability, %", "Stretches", "Constant", "Log-likelihood"],
-        [
-            [
-                label,
-                Value(chance),
-                Value(sum(stretch.evidence[label] for stretch in account.stretches), False),
-                Value(account.constant[label], False),
-                Value(account.log_likelihoods[label], False),
-            ]
-            for label, chance in (account.result.probabilities or {}).items()
-        ],
+def _totals(found: RecordingExplanation) -> Table:
+    totals = Table(
+        "totals", ["Dialect", "Probability, %", "Stretches", "Constant", "Log-likelihood"]
     )
+    for label, chance in (found.result.probabilities or {}).items():
+        added = sum(stretch.evidence[label] for stretch in found.stretches)
+        terms = (added, found.constant[label], found.log_likelihoods[label])
+        totals.add(label, Value(chance), *(Value(term, False) for term in terms))
+    return totals
 
 
-def account_summary(account: RecordingExplanation) -> str:
-    totals = _totals(account)
+def recording_summary(found: RecordingExplanation) -> str:
+    totals = _totals(found)
     return table([totals.header, *totals.rows])
 
 
@@ -143,39 +105,25 @@ def write_account(
 ) -> Path:
     """Write one recording's page, and return it. It takes the place of any earlier explanation."""
     output = Output.files(EXPLANATION, folder, overwrite=overwrite)
-    with output.writing() as staging:
-        _write_account(account, staging)
-    return output.folder / "recording.html"
-
-
-def _write_account(account: RecordingExplanation, folder: Path) -> None:
     labels, stretches = list(account.result.probabilities or {}), account.stretches
-    rows = [
-        [
-            s.example.start,
-            s.example.end,
-            "".join(s.example.context or ()),
-            *map(s.evidence.get, labels),
-        ]
-        for s in stretches
-    ]
-    header = ["start", "end", "tokens", *(f"evidence_{label}" for label in labels)]
-    write_csv(
-        folder / "stretches.csv",
-        [header, *rows, [None, None, "(constant)", *map(account.constant.get, labels)]],
-    )
-    write_page(
-        folder / "recording.html",
-        "recording.html",
-        title=f"What spoke for which dialect in {account.result.id}",
-        result=account.result,
-        totals=_totals(account),
-        has_audio=any(stretch.example.samples is not None for stretch in stretches),
-        picture=data_url("image/svg+xml", render(partial(_draw, account), "svg", (9, 3.6))),
-        strongest={
-            x: sorted(stretches, key=lambda s: -s.evidence[x])[:STRONGEST] for x in labels[:RIVALS]
-        },
-    )
+    rows: list[list[object]] = [["start", "end", "tokens", *(f"evidence_{x}" for x in labels)]]
+    for x, evidence in ((stretch.example, stretch.evidence) for stretch in stretches):
+        rows.append([x.start, x.end, "".join(x.context or ()), *map(evidence.get, labels)])
+    rows.append([None, None, "(constant)", *map(account.constant.get, labels)])
+    strongest = {
+        x: sorted(stretches, key=lambda s: -s.evidence[x])[:STRONGEST] for x in labels[:RIVALS]
+    }
+    values = {
+        "title": f"What spoke for which dialect in {account.result.id}",
+        "has_audio": any(stretch.example.samples is not None for stretch in stretches),
+        "picture": data_url("image/svg+xml", render(partial(_draw, account), "svg", (9, 3.6))),
+        "totals": _totals(account),
+        "strongest": strongest,
+    }
+    with output.writing() as staging:
+        write_csv(staging / "stretches.csv", rows)
+        write_page(staging / "recording.html", "recording.html", result=account.result, **values)
+    return output.folder / "recording.html"
 
 
 def _draw(account: RecordingExplanation, axes: Axes) -> None:

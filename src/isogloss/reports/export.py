@@ -31,18 +31,9 @@ def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
 
 
 def write_results_csv(path: Path, results: Sequence[Result], labels: Sequence[str]) -> None:
-    fields = (
-        "id",
-        "path",
-        "start",
-        "end",
-        "channel",
-        *["speaker"] * any(result.speaker for result in results),
-        "status",
-        "dialect",
-        "seconds",
-        "speech_seconds",
-    )
+    speaker = ["speaker"] if any(result.speaker for result in results) else []
+    fields = ["id", "path", "start", "end", "channel", *speaker]
+    fields += ["status", "dialect", "seconds", "speech_seconds"]
     scored = [x for x in labels if any(x in (result.probabilities or ()) for result in results)]
     rows = (
         [

@@ -1,8 +1,10 @@
 """The report of an evaluation or a comparison: one page, or its tables and plots as files."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -18,7 +20,7 @@ from isogloss.reports.eer_table import eer_table
 from isogloss.reports.export import write_csv
 from isogloss.reports.pages import data_url, write_page
 from isogloss.reports.summaries import METRIC_NAMES, band_name, notices, size_of
-from isogloss.reports.tables import Cell, Table, Value
+from isogloss.reports.tables import Table, Value
 from isogloss.runtime.outputs import Kind, Output
 from isogloss.stats import metrics
 from isogloss.stats.trials import Performance, Trials
@@ -34,11 +36,11 @@ EXPORT = Kind(
 )
 _WORST, _MOST_PAIRS = 15, 45
 Outcome = Evaluation | Comparison
+Utterances = Sequence[Utterance]
 
 
-@dataclass(frozen=True)
-class _Contents:
-    best: str  # the system that the detailed tables are about
+class _Contents(NamedTuple):
+    best: str  # the system that the detailed tables are about, if there are several
     figures: Performance
     tables: dict[str, Table]
     plots: dict[str, Plot]
@@ -46,245 +48,138 @@ class _Contents:
 
 def write_report(outcome: Outcome, path: StrPath, *, overwrite: bool = False) -> None:
     """Write an evaluation or a comparison as one HTML page. It names speakers, and has no audio."""
-    with Output.file(REPORT, path, overwrite).writing_file() as file:
-        _write_report(outcome, file)
-
-
-def _write_report(outcome: Outcome, path: Path) -> None:
-    contents, compared = _contents(outcome), isinstance(outcome, Comparison)
-    speakers, where = (
-        contents.tables["speakers"],
-        f", on {outcome.protocol}" if isinstance(outcome, Comparison) else "",
+    output, (best, figures, tables, drawn) = (
+        Output.file(REPORT, path, overwrite),
+        _contents(outcome),
     )
-    write_page(
-        path,
-        "report.html",
-        title="Comparison of systems" if compared else "Evaluation",
-        introduction=f"{size_of(contents.figures, outcome.cut)}{where}.",
-        notices=notices(outcome),
-        best=contents.best if len(contents.tables["metrics"].rows) > 1 and compared else "",
-        tables=contents.tables,
-        hardest=replace(speakers, rows=speakers.rows[:_WORST]),
-        pictures={
-            k: data_url("image/svg+xml", render(x, "svg"))
-            for k, x in contents.plots.items()
-            if k != "systems"
-        },
-    )
+    title, introduction = "Evaluation", size_of(figures, outcome.cut)
+    if isinstance(outcome, Comparison):
+        title, introduction = "Comparison of systems", f"{introduction}, on {outcome.protocol}"
+    drawn.pop("systems", None)  # the first table says the same
+    pictures = {name: data_url("image/svg+xml", render(x, "svg")) for name, x in drawn.items()}
+    hardest = replace(tables["speakers"], rows=tables["speakers"].rows[:_WORST])
+    text = {"title": title, "introduction": f"{introduction}.", "notices": notices(outcome)}
+    parts = {"best": best, "tables": tables, "hardest": hardest, "pictures": pictures}
+    with output.writing_file() as file:
+        write_page(file, "report.html", **text, **parts)
 
 
 def export_report(outcome: Outcome, folder: StrPath, *, overwrite: bool = False) -> None:
     """Write a report's tables (CSV, Markdown, LaTeX), plots (SVG, PDF) and scores (CSV)."""
-    with Output.files(EXPORT, folder, overwrite=overwrite).writing() as staging:
-        _export_report(outcome, staging)
-
-
-def _export_report(outcome: Outcome, folder: Path) -> None:
-    contents = _contents(outcome)
-    for table in contents.tables.values():
-        table.write(folder)
-    for name, plot in contents.plots.items():
-        for form in ("svg", "pdf"):
-            save(plot, folder / f"{name}.{form}")
+    output, contents = Output.files(EXPORT, folder, overwrite=overwrite), _contents(outcome)
     if isinstance(outcome, Evaluation):
-        files = {"scores.csv": outcome.trials}
+        scores = {"scores.csv": outcome.trials}
     else:
-        files = {f"scores-{i}.csv": own for i, own in enumerate(outcome.trials.values(), 1)}
-    for name, trials in files.items():
-        scored = zip(outcome.utterances, trials.likelihoods.tolist(), strict=True)
-        header = ["id", "speaker", "truth", *(f"score_{x}" for x in contents.figures.labels)]
-        write_csv(
-            folder / name, [header, *([u.id, u.speaker, u.dialect, *own] for u, own in scored)]
-        )
+        scores = {f"scores-{i}.csv": own for i, own in enumerate(outcome.trials.values(), 1)}
+    header = ["id", "speaker", "truth", *(f"score_{x}" for x in contents.figures.labels)]
+    with output.writing() as staging:
+        for table in contents.tables.values():
+            table.write(staging)
+        for (name, plot), form in product(contents.plots.items(), ("svg", "pdf")):
+            save(plot, staging / f"{name}.{form}")
+        for name, trials in scores.items():
+            scored = zip(outcome.utterances, trials.likelihoods.tolist(), strict=True)
+            rows = ([u.id, u.speaker, u.dialect, *own] for u, own in scored)
+            write_csv(staging / name, [header, *rows])
 
 
 def _contents(outcome: Outcome) -> _Contents:
     drawn: dict[str, Plot] = {}
     if isinstance(outcome, Evaluation):
         best, figures, trials = "", outcome.figures, outcome.trials
-        rows = [
-            [name, Value(figures.metrics[key], percent)]
-            for key, (name, percent) in METRIC_NAMES.items()
-        ]
-        tables = [Table("metrics", ["Metric", "Value"], rows)]  # type: ignore[arg-type]
+        tables = [Table("metrics", ["Metric", "Value"])]
+        for key, (name, percent) in METRIC_NAMES.items():
+            tables[0].add(name, Value(figures.metrics[key], percent))
     else:
-        best = max(
-            outcome.figures,
-            key=lambda t: outcome.figures[t].metrics["balanced_accuracy"].value or 0,
-        )
-        figures, trials, tables = (
-            outcome.figures[best],
-            outcome.trials[best],
-            _system_tables(outcome),
-        )
+        accuracies = {t: x.metrics["balanced_accuracy"].value for t, x in outcome.figures.items()}
+        best = max(accuracies, key=lambda title: accuracies[title] or 0)
+        figures, trials = outcome.figures[best], outcome.trials[best]
+        best, tables = best if len(accuracies) > 1 else "", list(_system_tables(outcome))
         drawn["systems"] = partial(plots.draw_comparison, outcome)
         if outcome.learning_curve:
             drawn["learning-curve"] = partial(plots.draw_learning_curve, outcome)
-    labels, tested = figures.labels, np.unique(trials.truth)
-    speakers, accuracies = _speakers(trials, outcome.utterances)
+    labels, utterances = figures.labels, outcome.utterances
+    speakers, right = _speakers(trials, utterances)
     tables += [
-        *_breakdowns(figures, trials, outcome.utterances),
+        *_breakdowns(figures, trials, utterances),
         speakers,
-        _errors(trials, outcome.utterances, labels),
+        _errors(trials, utterances, labels),
     ]
     drawn["det"] = partial(diagnostics.draw_det, trials, labels)
     drawn["calibration"] = partial(diagnostics.draw_calibration, trials)
-    drawn["speakers"] = partial(diagnostics.draw_speakers, accuracies)
-    if len(tested) > 1:
-        names, distances = (
-            [labels[k] for k in tested],
-            metrics.separations(trials.likelihoods, trials.truth, trials.weights),
-        )
-        drawn["map"] = partial(diagnostics.draw_map, distances, names)
-        cells = [
-            [name, *(Value(x, False) for x in row)]
-            for name, row in zip(names, distances.tolist(), strict=True)
-        ]
-        tables.append(Table("distances", ["Dialect", *names], cells))  # type: ignore[arg-type]
+    drawn["speakers"] = partial(diagnostics.draw_speakers, right)
+    if len(tested := list(figures.recall)) > 1:
+        distances = metrics.separations(trials.likelihoods, trials.truth, trials.weights)
+        drawn["map"] = partial(diagnostics.draw_map, distances, tested)
+        tables.append(Table("distances", ["Dialect", *tested]))
+        for name, row in zip(tested, distances.tolist(), strict=True):
+            tables[-1].add(name, *(Value(x, False) for x in row))
     return _Contents(best, figures, {table.name: table for table in tables}, drawn)
 
 
-def _system_tables(comparison: Comparison) -> list[Table]:
-    shown = {
-        key: METRIC_NAMES[key]
-        for key in ("balanced_accuracy", "accuracy", "eer", "cavg", "cllr", "ece")
-    }
-    tables = [
-        Table(
-            "metrics",
-            ["", "System", *(name for name, _ in shown.values())],
-            [
-                [
-                    i,
-                    title,
-                    *(Value(own.metrics[key], percent) for key, (_, percent) in shown.items()),
-                ]
-                for i, (title, own) in enumerate(comparison.figures.items(), 1)
-            ],
-        )
-    ]
-    if pairs := comparison.differences[:_MOST_PAIRS]:
-        header = ["System", "Over", "Points", "Exceeds speaker noise"]
-        tables.append(
-            Table(
-                "differences",
-                header,
-                [
-                    [
-                        d.first,
-                        d.second,
-                        Value(d.balanced_accuracy),
-                        "yes" if d.exceeds_noise else "no",
-                    ]
-                    for d in pairs
-                ],
+def _system_tables(comparison: Comparison) -> Iterator[Table]:
+    shown = {key: value for key, value in METRIC_NAMES.items() if key != "macro_f1"}
+    table = Table("metrics", ["", "System", *(name for name, _ in shown.values())])
+    for i, (title, own) in enumerate(comparison.figures.items(), 1):
+        table.add(i, title, *(Value(own.metrics[k], percent) for k, (_, percent) in shown.items()))
+    yield table
+    if comparison.differences:
+        table = Table("differences", ["System", "Over", "Points", "Exceeds speaker noise"])
+        for d in comparison.differences[:_MOST_PAIRS]:
+            table.add(
+                d.first, d.second, Value(d.balanced_accuracy), "yes" if d.exceeds_noise else "no"
             )
-        )
+        yield table
     if comparison.raw_eers:
         header, *rows = eer_table(comparison)
-        tables.append(Table("raw-eer", header, rows))
+        yield Table("raw-eer", header, list(rows))
     if curves := comparison.learning_curve:
         header = ["System", "Speakers in each dialect", "Balanced accuracy, %"]
-        tables.append(
-            Table(
-                "learning-curve",
-                header,
-                [[t, n, Value(x)] for t, own in curves.items() for n, x in own.items()],
-            )
-        )
-    return tables
+        points = ((t, n, Value(x)) for t, own in curves.items() for n, x in own.items())
+        yield Table("learning-curve", header, list(points))
 
 
-def _breakdowns(
-    figures: Performance, trials: Trials, utterances: tuple[Utterance, ...]
-) -> list[Table]:
-    labels, header = figures.labels, ["Recordings", "Balanced accuracy, %", "Cllr, bits"]
-    genders = np.array([u.gender or "" for u in utterances])
-    groups = {
-        gender: trials.select(genders == gender)
-        for gender in ("female", "male")
-        if gender in genders
-    }
-    return [
-        Table(
-            "confusion",
-            ["True dialect", *labels, "Recall, %"],
-            [
-                [x, *row, Value(figures.recall[x])]
-                for x, row in zip(labels, figures.confusion, strict=True)
-                if x in figures.recall
-            ],
-        ),
-        Table(
-            "duration",
-            ["Speech", *header],
-            [
-                [band_name(b), b.recordings, Value(b.balanced_accuracy), Value(b.cllr, False)]
-                for b in figures.by_duration
-            ],
-        ),
-        Table(
-            "gender",
-            ["Gender", *header],
-            [
-                [
-                    gender,
-                    len(own.truth),
-                    Value(own.estimate(metrics.balanced_accuracy)),
-                    Value(own.estimate(metrics.cllr), False),
-                ]
-                for gender, own in groups.items()
-            ],
-        ),
-    ]
-
-
-def _speakers(trials: Trials, utterances: tuple[Utterance, ...]) -> tuple[Table, Array]:
-    """A table of the speakers with the hardest first, and (speakers,) everyone's accuracy."""
-    _, first, speaker, counts = np.unique(
-        trials.speakers, return_index=True, return_inverse=True, return_counts=True
+def _breakdowns(figures: Performance, trials: Trials, utterances: Utterances) -> list[Table]:
+    confusion = Table("confusion", ["True dialect", *figures.labels, "Recall, %"])
+    for label, row in zip(figures.labels, figures.confusion, strict=True):
+        if label in figures.recall:
+            confusion.add(label, *row, Value(figures.recall[label]))
+    header = ["Recordings", "Balanced accuracy, %", "Cllr, bits"]
+    durations, genders = (
+        Table("duration", ["Speech", *header]),
+        Table("gender", ["Gender", *header]),
     )
+    for b in figures.by_duration:
+        durations.add(band_name(b), b.recordings, Value(b.balanced_accuracy), Value(b.cllr, False))
+    for gender in sorted({u.gender for u in utterances if u.gender}):
+        own = trials.select(np.array([u.gender == gender for u in utterances]))
+        accuracy, cllr = own.estimate(metrics.balanced_accuracy), own.estimate(metrics.cllr)
+        genders.add(gender, len(own.truth), Value(accuracy), Value(cllr, False))
+    return [confusion, durations, genders]
+
+
+def _speakers(trials: Trials, utterances: Utterances) -> tuple[Table, Array]:
+    """A table of the speakers with the hardest first, and (speakers,) everyone's accuracy."""
+    _, first, speaker = np.unique(trials.speakers, return_index=True, return_inverse=True)
     own = softmax(trials.likelihoods, axis=1)[np.arange(len(speaker)), trials.truth]
-    right = trials.likelihoods.argmax(axis=1) == trials.truth
+    right, counts = trials.likelihoods.argmax(axis=1) == trials.truth, np.bincount(speaker)
     accuracy, belief = (np.bincount(speaker, x) / counts for x in (right, own))
-    rows: list[list[Cell]] = []
+    header = ["Recordings", "Right, %", "Mean probability of their dialect, %"]
+    table = Table("speakers", ["Speaker", "Dialect", *header])
     for i in np.lexsort((belief, accuracy)):
-        u = utterances[first[i]]
-        rows.append(
-            [
-                u.speaker or u.id,
-                str(u.dialect),
-                int(counts[i]),
-                Value(accuracy[i]),
-                Value(belief[i]),
-            ]
-        )
-    header = [
-        "Speaker",
-        "Dialect",
-        "Recordings",
-        "Right, %",
-        "Mean probability of their dialect, %",
-    ]
-    return Table("speakers", header, rows), accuracy
+        u, count = utterances[first[i]], int(counts[i])
+        table.add(u.speaker or u.id, str(u.dialect), count, Value(accuracy[i]), Value(belief[i]))
+    return table, accuracy
 
 
-def _errors(trials: Trials, utterances: tuple[Utterance, ...], labels: list[str]) -> Table:
+def _errors(trials: Trials, utterances: Utterances, labels: list[str]) -> Table:
+    """The mistakes that left the true dialect least likely."""
     chances, answers = softmax(trials.likelihoods, axis=1), trials.likelihoods.argmax(axis=1)
     wrong = np.flatnonzero(answers != trials.truth)
-    worst = wrong[np.argsort(chances[wrong, trials.truth[wrong]])][:_WORST]
-    return Table(
-        "errors",
-        ["Recording", "Speaker", "Dialect", "Its probability, %", "Answer", "Its probability, %"],
-        [
-            [
-                utterances[i].id,
-                utterances[i].speaker or "",
-                labels[trials.truth[i]],
-                Value(chances[i, trials.truth[i]]),
-                labels[answers[i]],
-                Value(chances[i].max()),
-            ]
-            for i in worst
-        ],
-    )
+    header = ["Dialect", "Its probability, %", "Answer", "Its probability, %"]
+    table = Table("errors", ["Recording", "Speaker", *header])
+    for i in wrong[np.argsort(chances[wrong, trials.truth[wrong]])][:_WORST]:
+        u, truth, answer = utterances[i], trials.truth[i], answers[i]
+        true_chance, answer_chance = Value(chances[i, truth]), Value(chances[i, answer])
+        table.add(u.id, u.speaker or "", labels[truth], true_chance, labels[answer], answer_chance)
+    return table

@@ -18,7 +18,7 @@ def track_name(result: Result) -> str:
 
 class ResultTable:
     def __init__(self, ids: Sequence[str], labels: Sequence[str], wide: bool = False) -> None:
-        """`wide` leaves room for speakers and timelines."""
+        """Size the columns for `ids` and `labels`; if `wide`, for speakers and timelines too."""
         names = width([_HEADER[0], *ids]) + len(":SPEAKER_00" if wide else ":0")
         self._widths = [max(names, len(_SPAN) * wide), width(["(no_speech)", *labels]), 9, 0]
 
@@ -31,18 +31,13 @@ class ResultTable:
             notes.append(
                 f"[committed to {result.committed.dialect} at {result.committed.seconds:g} s]"
             )
-        lines = [
-            self._line(
-                ":".join(
-                    str(x) for x in (result.id, result.channel, result.speaker) if x is not None
-                ),
-                result.dialect or f"({result.status})",
-                "" if result.speech_seconds is None else f"{result.speech_seconds:.1f}",
-                "  ".join(
-                    filter(None, [result.message or _top(result.probabilities or {}), *notes])
-                ),
-            )
-        ]
+        name = ":".join(
+            str(x) for x in (result.id, result.channel, result.speaker) if x is not None
+        )
+        answer = result.dialect or f"({result.status})"
+        speech = "" if result.speech_seconds is None else f"{result.speech_seconds:.1f}"
+        details = filter(None, [result.message or _top(result.probabilities or {}), *notes])
+        lines = [self._line(name, answer, speech, "  ".join(details))]
         if result.timeline and result.final is not False:
             for x in result.timeline:
                 span = f"  {_clock(x.start)} to {_clock(x.end)}"

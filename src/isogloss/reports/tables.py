@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,11 +23,9 @@ class Value(NamedTuple):
 
     def __str__(self) -> str:
         figure, percent = self
-        return (
-            with_interval(figure, percent)
-            if isinstance(figure, Estimate)
-            else number(figure, percent)
-        )
+        if isinstance(figure, Estimate):
+            return with_interval(figure, percent)
+        return number(figure, percent)
 
     def numbers(self) -> list[float | None]:
         figure = self.figure
@@ -44,14 +42,17 @@ Cell = str | int | Value
 class Table:
     name: str  # of its files
     header: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
+    rows: list[Sequence[Cell]] = field(default_factory=list)
+
+    def add(self, *cells: Cell) -> None:
+        self.rows.append(cells)
 
     @property
     def numeric(self) -> list[bool]:
         return [not isinstance(cell, str) for cell in (self.rows or [self.header])[0]]
 
     def records(self) -> Iterator[list[object]]:
-        """With plain numbers: an interval gets two columns of its own."""
+        """The header and the rows with plain numbers. An interval gets two columns of its own."""
         first = (self.rows or [self.header])[0]
         widths = [len(cell.numbers()) if isinstance(cell, Value) else 1 for cell in first]
         yield [

@@ -9,7 +9,7 @@ from isogloss.stats.trials import Estimate
 
 
 def line(cells: Sequence[str], widths: Sequence[int], align: str) -> str:
-    """`align` has "<" or ">" for each column."""
+    """One row of padded cells. `align` has "<" or ">" for each column."""
     padded = []
     for cell, width, side in zip(map(printable, cells), widths, align, strict=True):
         gap = " " * (width - cell_len(cell))
@@ -22,7 +22,7 @@ def width(cells: Iterable[str]) -> int:
 
 
 def table(rows: Sequence[Sequence[object]], align: str = "") -> str:
-    """By default the first column is set left and the others right. Nothing is cut or wrapped."""
+    """Rows as aligned text, never cut or wrapped. By default only the first column is set left."""
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [width(column) for column in zip(*cells, strict=True)]
     return "\n".join(line(row, widths, (align or "<").ljust(len(widths), ">")) for row in cells)

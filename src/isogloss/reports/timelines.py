@@ -16,6 +16,7 @@ from isogloss.runtime.outputs import Kind
 
 TIMELINES = Kind("a timeline")
 SUFFIXES = (".csv", ".rttm", ".png")
+_COLUMNS = ("id", "channel", "speaker", "start", "end", "dialect")
 _NO_DIALECT = "(none)"
 
 
@@ -30,41 +31,19 @@ def write_timelines(
             by_recording[result.path].append(result)
     for recording, own in by_recording.items():
         path, name = grids[recording], field(Path(recording).stem)
-        pairs = sorted(
-            ((s, r) for r in own for s in r.timeline or ()), key=lambda pair: pair[0].start
-        )
-        header = [
-            "id",
-            "channel",
-            "speaker",
-            "start",
-            "end",
-            "dialect",
-            *(f"p_{x}" for x in labels),
-        ]
-        rows = (
-            [
-                r.id,
-                r.channel,
-                r.speaker,
-                s.start,
-                s.end,
-                s.dialect,
-                *map(s.probabilities.get, labels),
-            ]
-            for s, r in pairs
-        )
-        write_csv(path.with_suffix(".csv"), [header, *rows])
-        with path.with_suffix(".rttm").open("wb") as file:
-            for s, r in pairs:
-                if s.dialect:
-                    times = f"{(r.channel or 0) + 1} {s.start:.3f} {s.end - s.start:.3f}"
-                    label = f"{field(s.dialect)} {s.probabilities[s.dialect]:.3f}"
-                    file.write(f"SPEAKER {name} {times} <NA> <NA> {label} <NA>\n".encode())
-        tracks = len({track_name(result) for result in own})
-        save(
-            partial(_draw, own, labels), path.with_suffix(".png"), (11, min(30, 2.2 + 0.5 * tracks))
-        )
+        rows: list[list[object]] = [[*_COLUMNS, *(f"p_{label}" for label in labels)]]
+        turns, pairs = [], ((segment, r) for r in own for segment in r.timeline or ())
+        for s, r in sorted(pairs, key=lambda pair: pair[0].start):
+            chances = map(s.probabilities.get, labels)
+            rows.append([r.id, r.channel, r.speaker, s.start, s.end, s.dialect, *chances])
+            if s.dialect:
+                times = f"{(r.channel or 0) + 1} {s.start:.3f} {s.end - s.start:.3f}"
+                label = f"{field(s.dialect)} {s.probabilities[s.dialect]:.3f}"
+                turns.append(f"SPEAKER {name} {times} <NA> <NA> {label} <NA>\n")
+        write_csv(path.with_suffix(".csv"), rows)
+        path.with_suffix(".rttm").write_bytes("".join(turns).encode())
+        height = min(30, 2.2 + 0.5 * len({track_name(result) for result in own}))
+        save(partial(_draw, own, labels), path.with_suffix(".png"), (11, height))
 
 
 def _draw(results: Sequence[Result], labels: Sequence[str], axes: Axes) -> None:

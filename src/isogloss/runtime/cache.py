@@ -113,7 +113,7 @@ def _atomic_write(path: Path, scratch: Path) -> Iterator[BinaryIO]:
 
 
 def _end_mark(key: str) -> int:
-    """Not zero, so that a tail of zeros left by a power cut is not taken for the end."""
+    """An entry's last bytes. Never zero, since a power cut may leave a tail of zeros."""
     return zlib.crc32(key.encode()) | 1
 
 

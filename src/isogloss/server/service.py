@@ -64,11 +64,8 @@ class Question(BaseModel):
 class Service:
     def __init__(self, model: Model, options: ServerOptions, workers: Workers) -> None:
         streams = options.max_streams or _STREAMS_PER_JOB * workers.count
-        self.model, self.options, self.workers = (
-            model,
-            replace(options, max_streams=streams),
-            workers,
-        )
+        self.model, self.workers = model, workers
+        self.options = replace(options, max_streams=streams)
         self.identifier = model.identifier(workers.device)
         # These threads decode, and wait for `workers` to score their windows in turn. So a long
         # upload has every core when alone, and never holds up a live stream.
@@ -116,7 +113,7 @@ class Service:
 
     @contextmanager
     def place(self, kind: str) -> Iterator[None]:
-        """Only the event loop's thread takes and frees places."""
+        """Hold a place for an upload or a stream, or refuse it. Only the event loop calls it."""
         if self.held[kind] >= self._limits[kind]:
             message = (
                 f"The server has its limit of {self._limits[kind]} {kind}s in hand. Try again."

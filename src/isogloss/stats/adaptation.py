@@ -31,7 +31,7 @@ class Drift(NamedTuple):
 def estimate_drift(
     scores: Array, counts: Array, truth: Array, means: Array, covariance: Array
 ) -> Drift:
-    """From each speaker's mean `scores` over `counts` recordings. `truth` is -1 where unknown."""
+    """Fit the drift to speakers' mean `scores` of `counts` recordings. Unknown `truth` is -1."""
     labels = len(means)
     # Scores are centred, so they span one dimension fewer than there are labels.
     variances, axes = np.linalg.eigh(covariance)

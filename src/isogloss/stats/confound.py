@@ -30,7 +30,7 @@ def least_p_value(truth: Array) -> float:
 
 
 def predictability(views: Sequence[Array], truth: Array, seed: int = 0) -> Predictability:
-    """Each view is (speakers, values). Every label from 0 must have two speakers or more.
+    """Test whether any view (speakers, values) predicts `truth`. A label needs two speakers.
 
     The test is on the held-out margin of each dialect against the rest, and of all together.
     Accuracy alone would miss one marked dialect among many. Every shuffling may pick its best

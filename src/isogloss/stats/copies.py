@@ -34,7 +34,7 @@ class Fingerprint(NamedTuple):
 
 
 class Landmarks(NamedTuple):
-    """Those of several recordings, end to end."""
+    """The landmarks of several recordings, end to end."""
 
     starts: Array  # (recordings + 1,) where each recording's begin
     times: Array

@@ -25,9 +25,7 @@ class Statistics:
 
     def __add__(self, other: "Statistics") -> "Statistics":
         return Statistics(
-            self.counts + other.counts,
-            self.first + other.first,
-            self.second + other.second,
+            self.counts + other.counts, self.first + other.first, self.second + other.second
         )
 
 
@@ -65,7 +63,7 @@ class Gmm:
         return found if len(counts) == 1 else found[[rising.index(count) for count in counts]]
 
     def statistics(self, frames: Any) -> Statistics:
-        """Of an array, or of a float32 PyTorch tensor on any device."""
+        """The EM statistics of `frames` (frames, dims): an array, or a float32 PyTorch tensor."""
         centre, rows = self._kernel_form
         if isinstance(frames, np.ndarray):
             sums = gmm_kernel.accumulate(self._checked(frames), centre, rows)
@@ -78,7 +76,7 @@ class Gmm:
         return Statistics(counts[:, 0], shifted, second + (first + shifted) * centre)
 
     def posteriors(self, frames: Array) -> Array:
-        """(mixtures, frames)"""
+        """Each mixture's probability given each frame, (mixtures, frames)."""
         return gmm_kernel.posteriors(self._checked(frames), *self._kernel_form)
 
     def maximised(self, stats: Statistics) -> "Gmm":

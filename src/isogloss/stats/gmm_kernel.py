@@ -133,7 +133,7 @@ def log_likelihoods(frames: Array, centre: Array, rows: Array, counts: Array) ->
 
 @kernel
 def posteriors(frames: Array, centre: Array, rows: Array) -> Array:
-    """(mixtures, frames)"""
+    """Each mixture's probability given each frame, (mixtures, frames)."""
     columns = np.empty((rows.shape[1], _BLOCK), np.float32)
     logs = np.empty((len(rows), _BLOCK), np.float32)
     out = np.empty((len(rows), len(frames)), np.float32)

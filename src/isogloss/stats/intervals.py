@@ -45,7 +45,7 @@ class Replicates(NamedTuple):
 def replicates(
     metric: metrics.Metric, scores: Array, truth: Array, speakers: Array, weights: Array
 ) -> Replicates:
-    """For `scores` (utterances, labels). One speaker for each label gives no resamples."""
+    """Resample a metric of `scores` (utterances, labels), if any label has several speakers."""
     value = float(metric(scores, truth, weights[None])[0])
     labels = np.unique(truth)
     if len(np.unique(speakers)) <= len(labels):

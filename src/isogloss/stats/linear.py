@@ -25,7 +25,7 @@ class Rows(Protocol):
         """(weights * (vectors @ X.T - shifts)) @ X, in one pass: (n, dims), (n, 1), (n, rows)."""
 
     def squared_norms(self) -> Array:
-        """(rows,)"""
+        """Each row's squared length, (rows,)."""
 
 
 def fit_least_squares(

@@ -29,11 +29,11 @@ class Bags(NamedTuple):
     totals: Array  # (strings, MAX_ORDER): the n-grams of each order, whether kept or not
 
     def spread(self, values: Array) -> Array:
-        """From a value for each string to one for each of its n-grams."""
+        """Repeat each string's value for each of its n-grams."""
         return np.repeat(values, np.diff(self.starts))
 
     def at(self, positions: Array) -> "Bags":
-        """With `positions` for keys. N-grams whose position is negative are left out."""
+        """The bags with `positions` for keys. N-grams at negative positions are left out."""
         return Bags(*_keep(self.starts, positions, self.counts), self.totals)
 
 
@@ -86,7 +86,7 @@ def token_keys(text: str) -> Array:
 
 
 def orders_of(keys: Array) -> Array:
-    """From 0, for unigrams."""
+    """Each n-gram's order less one, so 0 for unigrams."""
     return np.asarray((keys & _U(7)).astype(np.int8) - 1)
 
 
@@ -126,7 +126,7 @@ def _count(tokens: Array, ends: Array, order: int) -> tuple[Array, Array, Array]
 
 
 def count_ngrams(strings: Sequence[Array], order: int) -> Bags:
-    """Of orders 1 to `order`, in each string of token keys."""
+    """Count the n-grams of orders 1 to `order` in each string of token keys."""
     lengths = np.array([0, *map(len, strings)])
     totals = np.zeros((len(strings), MAX_ORDER), np.float32)
     totals[:, :order] = np.maximum(lengths[1:, None] - np.arange(order), 0)
@@ -134,7 +134,7 @@ def count_ngrams(strings: Sequence[Array], order: int) -> Bags:
 
 
 def bags_of(counted: Sequence[tuple[Array, Array]]) -> Bags:
-    """From each string's keys and counts, such as a lattice's expected ones."""
+    """Bags from each string's n-gram keys and counts, such as a lattice's expected ones."""
     keys, counts = zip(*counted, strict=True)
     totals = [np.bincount(orders_of(k), c, MAX_ORDER) for k, c in counted]
     starts = np.cumsum([0, *map(len, keys)])

@@ -59,7 +59,7 @@ class Preprocessing(Options):
             )
 
 
-class Tally(NamedTuple):
+class NgramTotals(NamedTuple):
     """What some strings hold of each n-gram in a vocabulary."""
 
     counts: Array  # (groups, n-grams)
@@ -67,13 +67,13 @@ class Tally(NamedTuple):
     strings: Array  # (n-grams,) how many have it
 
     @classmethod
-    def of(cls, blocks: Iterable[Bags], size: int, group: Array) -> "Tally":
-        """`group` numbers the strings' dialects from 0. Those with -1 are left out."""
+    def of(cls, blocks: Iterable[Bags], size: int, group: Array) -> "NgramTotals":
+        """Total the counts by `group`, which numbers the strings' dialects; -1 is left out."""
         groups = max(1, int(group.max()) + 1)
-        tally = cls(np.zeros((groups, size)), np.zeros((groups, MAX_ORDER)), np.zeros(size))
+        counted = cls(np.zeros((groups, size)), np.zeros((groups, MAX_ORDER)), np.zeros(size))
         for bags, own in with_rows(blocks):
-            _add(*bags, group[own], *tally)
-        return tally
+            _add(*bags, group[own], *counted)
+        return counted
 
     def rates(self, keys: Array) -> Array:
         """(groups, n-grams) relative frequencies, within each order."""
@@ -127,12 +127,12 @@ def fit_supervectors(
     `blocks` hold positions in `vocabulary`. Strings whose `truth` is -1 are not learned from.
     """
     by_dialect = options.select == "salience"
-    tally = Tally.of(blocks, len(vocabulary), truth if by_dialect else np.minimum(truth, 0))
-    counts, orders = tally.counts.sum(axis=0), orders_of(vocabulary)
+    counted = NgramTotals.of(blocks, len(vocabulary), truth if by_dialect else np.minimum(truth, 0))
+    counts, orders = counted.counts.sum(axis=0), orders_of(vocabulary)
     kept = np.flatnonzero(counts > 0)
     unigrams = int((orders[kept] == 0).sum())
     if options.reduction:
-        merit = salience(tally.rates(vocabulary)) if by_dialect else counts
+        merit = salience(counted.rates(vocabulary)) if by_dialect else counts
         size = max(1, round((1 - options.reduction) * len(kept)))
         kept = np.sort(kept[np.argsort(-merit[kept], kind="stable")[:size]])
     position = np.full(len(vocabulary), -1, np.int32)
@@ -141,9 +141,9 @@ def fit_supervectors(
     strings = max(1, int(used.sum()))
 
     if options.squash == "tf-idf":
-        weights = 1 + np.log((1 + strings) / (1 + tally.strings[kept]))
+        weights = 1 + np.log((1 + strings) / (1 + counted.strings[kept]))
     elif options.prior == "train":
-        weights = (counts[kept] / tally.totals.sum(axis=0)[orders[kept]]) ** -0.5
+        weights = (counts[kept] / counted.totals.sum(axis=0)[orders[kept]]) ** -0.5
     else:
         possible = unigrams ** (orders[kept] + 1.0)
         weights = np.sqrt(possible) if options.prior == "uniform" else np.ones(len(kept))
@@ -178,7 +178,7 @@ def fit_supervectors(
 
 
 def supervectors(options: Preprocessing, parameters: Arrays, bags: Bags) -> SparseRows:
-    """Less the background. `bags` hold positions among the parameters' keys."""
+    """Each bag's supervector less the background. `bags` hold positions in the vocabulary."""
     return _adapted(options, bags, *_squashed(options, parameters, bags))
 
 

@@ -47,11 +47,8 @@ class Performance:
         """Each metric's value at the top, and its interval under "intervals"."""
         rest = {key: value for key, value in asdict(self).items() if key != "metrics"}
         intervals = {name: [each.low, each.high] for name, each in self.metrics.items()}
-        return (
-            {name: each.value for name, each in self.metrics.items()}
-            | {"intervals": intervals}
-            | rest
-        )
+        values = {name: each.value for name, each in self.metrics.items()}
+        return values | {"intervals": intervals} | rest
 
 
 class Trials(NamedTuple):
@@ -91,15 +88,9 @@ def measure(trials: Trials, labels: tuple[str, ...]) -> Performance:
     bands = []
     for i in np.unique(band[trials.seconds > 0]):
         own = trials.select(band == i)
-        bands.append(
-            DurationBand(
-                _DURATION_EDGES[i - 1],
-                _DURATION_EDGES[i] if i < len(_DURATION_EDGES) - 1 else None,
-                len(own.truth),
-                own.estimate(metrics.balanced_accuracy),
-                own.estimate(metrics.cllr),
-            )
-        )
+        longest = _DURATION_EDGES[i] if i < len(_DURATION_EDGES) - 1 else None
+        accuracy, cllr = own.estimate(metrics.balanced_accuracy), own.estimate(metrics.cllr)
+        bands.append(DurationBand(_DURATION_EDGES[i - 1], longest, len(own.truth), accuracy, cllr))
     return Performance(
         labels=list(labels),
         recordings=len(trials.truth),

@@ -16,6 +16,6 @@ SYSTEMS: dict[str, type[System]] = {
 # Names for several systems fused. An option goes to each part that has it.
 _SUPERVECTOR = "gmm-svm:frames=encoder,augment=1,mixtures=128,dims=256,align=48"
 BUNDLES: dict[str, tuple[str, ...]] = {
-    "encoder": (_SUPERVECTOR, f"{_SUPERVECTOR},measure=lower", "pooled:frames=encoder,augment=1"),
+    "encoder": (_SUPERVECTOR, f"{_SUPERVECTOR},measure=lower", "pooled:frames=encoder,augment=1")
 }
 DEFAULT_SYSTEM, DEFAULT_TOKEN_SYSTEM = "encoder", "prsvm"

@@ -39,11 +39,8 @@ class TrainingData:
     def plain(cls, entries: list[Features], cache: Cache, workers: Workers) -> "TrainingData":
         """Clips without labels, each by a speaker of its own, as a single subset."""
         count = len(entries)
-        truth, genders, subsets = (
-            np.zeros(count, int),
-            np.full(count, ""),
-            np.ones((1, count), bool),
-        )
+        truth, genders = np.zeros(count, int), np.full(count, "")
+        subsets = np.ones((1, count), bool)
         return cls(entries, ("",), truth, np.arange(count), genders, subsets, 0, cache, workers)
 
     @property

@@ -46,7 +46,7 @@ class LinearSystem(System):
 
     @abstractmethod
     def embedder(self, parameters: Arrays) -> RowsOf:
-        """From a window's features to one float32 row."""
+        """A function from a window's features to one float32 vector."""
 
     def fit(self, data: TrainingData, values: Sequence[float]) -> Iterator[Arrays]:
         embedding = self.fit_embedding(data)
@@ -65,10 +65,7 @@ class LinearSystem(System):
                     rows = TableRows(table, data.workers, advance)
                     fitted = fit_least_squares(rows, truth, len(data.labels), own, penalties)
                 for coefficients, intercepts in zip(*fitted, strict=True):
-                    yield embedding | {
-                        "coefficients": coefficients,
-                        "intercepts": intercepts,
-                    }
+                    yield embedding | {"coefficients": coefficients, "intercepts": intercepts}
 
     def constant(self, parameters: Arrays, labels: int) -> Array:
         return np.asarray(parameters["intercepts"][0])

@@ -9,7 +9,7 @@ import numpy as np
 from isogloss.core.arrays import Array, Arrays
 from isogloss.core.options import option
 from isogloss.stats.ngrams import Bags, count_ngrams, find, ngram_keys, orders_of
-from isogloss.stats.squashing import Tally
+from isogloss.stats.squashing import NgramTotals
 from isogloss.systems.base import ScoreFunction
 from isogloss.systems.data import TrainingData
 from isogloss.systems.tokens import Tokeniser, TokenOptions, TokenSystem
@@ -45,7 +45,7 @@ class Prlm(TokenSystem):
         with counted.blocks:
             for subset in data.subsets:
                 truth = np.where(subset, data.truth, -1)[counted.clips]
-                counts = Tally.of(counted.blocks, len(keys), truth).counts
+                counts = NgramTotals.of(counted.blocks, len(keys), truth).counts
                 seen = counts.any(axis=0)
                 own = {"keys": keys[seen], "counts": counts.T[seen].astype(np.float32)}
                 totals = own["counts"][orders_of(own["keys"]) == 0].sum(axis=0, dtype=np.float64)

@@ -78,7 +78,7 @@ def single_rows(count: int) -> Array:
 
 
 class Tokeniser:
-    """From a window's features to its tokens, through learned units if there are any."""
+    """Turns a window's features into tokens, through learned units if there are any."""
 
     def __init__(self, parameters: Arrays) -> None:
         self._parameters, self._gmm = parameters, None

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from isogloss.clips.clip import Clip
-from isogloss.core.stream import Stream
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import Stream, Utterance
 
 _SHORTEST, _LONGEST = 1.0, 8.0  # seconds
 _FEWEST_TOKENS_SECONDS = 0.1

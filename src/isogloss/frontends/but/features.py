@@ -27,7 +27,7 @@ def _transforms(folder: Folder) -> tuple[Filterbank, Array]:
 
 
 def log_mel(folder: Folder, blocks: Iterable[Array]) -> Array:
-    """(frames, bands) of a stream of samples at the model's rate."""
+    """Log mel energies (frames, bands) of a stream of samples at the model's rate."""
     filterbank, _ = _transforms(folder)
     parts, rest = [np.empty((0, folder.bands), np.float32)], np.empty(0, np.float32)
     for block in blocks:
@@ -54,7 +54,7 @@ def contexts(
     if rate and not folder.remove_mean:
         energies += folder.networks[0].mean[::COSINES] / cosines[0, :, 0].sum()
     peaks = filterbank.filters.argmax(axis=0) * folder.rate / filterbank.fft_size
-    heard = COSINES * int((peaks < (rate or folder.rate) / 2).sum())
+    in_band = COSINES * int((peaks < (rate or folder.rate) / 2).sum())
     padded = np.pad(energies, ((CONTEXT - 1, CONTEXT - 1), (0, 0)), mode="edge")
     runs = sliding_window_view(padded, CONTEXT, axis=0)  # (starts, bands, CONTEXT)
     for start in range(0, len(energies), _BLOCK):
@@ -63,5 +63,5 @@ def contexts(
         left, right = flat[: count * folder.bands], flat[-count * folder.bands :]
         sides = (left @ cosines[0]).reshape(count, -1), (right @ cosines[1]).reshape(count, -1)
         for inputs, network in zip(sides, folder.networks, strict=False):
-            inputs[:, heard:] = network.mean[heard:]
+            inputs[:, in_band:] = network.mean[in_band:]
         yield sides

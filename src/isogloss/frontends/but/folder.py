@@ -147,7 +147,7 @@ def _binary_network(path: Path) -> Network:
 
 
 def _text_blocks(path: Path, count: int) -> list[Array]:
-    """Each is a keyword, a size and that many numbers. Some files have stray lines after them."""
+    """A file's blocks of a keyword, a size and that many numbers. Stray lines may follow."""
     words, blocks, at = path.read_text().split(), [], 0
     for _ in range(count):
         size = int(words[at + 1])

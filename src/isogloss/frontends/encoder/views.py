@@ -26,7 +26,7 @@ class Layers(NamedTuple):
 
 
 def views(outputs: dict[int, Any], positions: Any, weights: Any, layers: Layers) -> dict[str, Any]:
-    """From the pooled layers' normalised outputs, each (windows, frames, width).
+    """Features from the pooled layers' normalised outputs, each (windows, frames, width).
 
     `positions` (frames, width) is what the encoder added to mark time, or None. `weights`
     (windows, 1, frames) average over each window's own frames. Frames come back as whole numbers

@@ -23,7 +23,7 @@ def _filterbank(rate: int, bands: int) -> Filterbank:
 
 
 def log_mel(samples: Array, rate: int, bands: int) -> Array:
-    """(hops, bands) float32 from samples at 16 or 8 kHz."""
+    """Whisper's log mel spectrogram (hops, bands), from samples at 16 or 8 kHz."""
     filterbank = _filterbank(rate, bands)
     power, _ = filterbank(np.pad(samples, filterbank.fft_size // 2, mode="reflect"))
     level = np.log10(np.maximum(power[:-1], 1e-10))

@@ -83,7 +83,7 @@ class WhisperTorch:
         return [seen["frames"].to(torch.int8), seen["lower"].to(torch.int8), *stacked]
 
     def _convolve(self, x: torch.Tensor, name: str, stride: int) -> torch.Tensor:
-        """As a matrix product over (windows, frames, channels), which needs no tuning by shape."""
+        """Convolve (windows, frames, channels) by a matrix product, which needs no tuning."""
         taps = functional.pad(x, (0, 0, 1, 1)).unfold(1, 3, stride).mT.flatten(2)
         weight, bias = self._pair(name)
         return functional.gelu(functional.linear(taps, weight.mT.flatten(1), bias))
