@@ -4,7 +4,7 @@ BIN = .venv/bin
 INSTALL = -m pip install --quiet --constraint constraints.txt
 CODE = src tests benchmarks scripts
 
-.PHONY: demo test lint format fuzz bench constraints
+.PHONY: demo test lint format docs fuzz bench constraints
 
 demo: .venv/.installed
 	$(BIN)/isogloss demo
@@ -21,6 +21,9 @@ lint: .venv/.installed-dev
 format: .venv/.installed-dev
 	$(BIN)/ruff format $(CODE)
 	$(BIN)/isogloss options > docs/options.md
+
+docs: .venv/.installed-dev
+	$(BIN)/zensical build --clean --strict
 
 fuzz: .venv/.installed-dev
 	FUZZ_SECONDS=600 $(BIN)/pytest --numprocesses auto -rP tests/fuzz

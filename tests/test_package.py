@@ -2,6 +2,7 @@
 
 import inspect
 import typing
+from pathlib import Path
 
 import pytest
 
@@ -22,5 +23,6 @@ def test_each_public_name_is_documented_and_takes_no_untyped_keywords(name):
     assert (
         not inspect.ismodule(value) and value.__doc__ and not value.__doc__.startswith(f"{name}(")
     )
+    assert f"::: isogloss.{name}\n" in (Path(__file__).parents[1] / "docs/api.md").read_text()
     if inspect.isfunction(value):
         assert typing.Any not in typing.get_type_hints(value).values()
