@@ -194,6 +194,17 @@ def test_a_log_file_gets_each_stage_once_and_progress_now_and_then(monkeypatch, 
     ]
 
 
+def test_a_log_line_names_the_stage_around_a_step(monkeypatch, capsys):
+    clock = [0.0]
+    monkeypatch.setattr(terminal.time, "monotonic", lambda: clock[0])
+    with terminal.progress_bars() as progress, progress("Folds", 5) as next_fold:
+        next_fold(2)
+        with progress("Training", None) as advance:
+            clock[0] += 30
+            advance(7)
+    assert capsys.readouterr().err.splitlines()[-1] == "[0:30] Folds: 40%; Training: step 7"
+
+
 def test_the_flags_in_messages_exist():
     flags = "".join(
         CliRunner().invoke(app, [x.callback.__name__, "-h"]).output for x in app.registered_commands

@@ -335,3 +335,10 @@ def test_very_deep_folders(tmp_path):
         (folders[-1] / "x.wav").unlink()
         for folder in reversed(folders):
             folder.rmdir()
+
+
+def test_a_card_nested_past_reading_leaves_the_labels_as_numbers(tmp_path, corpus):
+    layouts.audio_folder(tmp_path, corpus.utterances[::40])
+    count = len(load_corpus(tmp_path).labels)
+    (tmp_path / "README.md").write_text("---\ndataset_info: " + "[" * 1000 + "\n---\n")
+    assert load_corpus(tmp_path).labels == tuple(map(str, range(count)))

@@ -58,6 +58,7 @@ class _ProgressLog:
     def __init__(self, announce: bool) -> None:
         self._announce, self._started = announce, set[str]()
         self._began = self._last = time.monotonic()
+        self._counts: dict[str, str] = {}  # of the open stages, such as a fold and a step within it
 
     @contextmanager
     def __call__(self, name: str, total: int | None) -> Iterator[Advance]:
@@ -69,10 +70,15 @@ class _ProgressLog:
         def advance(steps: int) -> None:
             nonlocal done
             done += steps
+            self._counts[name] = f"{name}: {done / total:.0%}" if total else f"{name}: step {done}"
             if time.monotonic() - self._last >= _LOG_SECONDS:
-                self._log(f"{name}: {done / total:.0%}" if total else f"{name}: step {done}")
+                self._log("; ".join(self._counts.values()))
 
-        yield advance
+        self._counts[name] = name
+        try:
+            yield advance
+        finally:
+            self._counts.pop(name, None)
 
     def _log(self, text: str) -> None:
         self._last = time.monotonic()

@@ -6,13 +6,16 @@ from pathlib import Path
 
 from isogloss.corpus.text import read_text
 
+# What metadata of another shape raises. The labels then stay numbers.
+UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
 
 def card_names(folder: Path) -> dict[str, list[str]]:
     """Each column's class names, from the README of the dataset in or just above `folder`."""
     import yaml
 
     for card in (folder / "README.md", folder.resolve().parent / "README.md"):
-        with suppress(OSError, yaml.YAMLError, LookupError, TypeError, AttributeError):
+        with suppress(*UNREADABLE, yaml.YAMLError):
             # The base loader makes only text, lists and mappings, so NO and 007 stay as typed.
             info = yaml.load(read_text(card).split("---")[1], yaml.BaseLoader)["dataset_info"]
             (config,) = info if isinstance(info, list) and len(info) == 1 else [info]
@@ -34,10 +37,8 @@ def card_names(folder: Path) -> dict[str, list[str]]:
 def name_classes(rows: list[list[str]], names: Mapping[str, Sequence[str]]) -> list[list[str]]:
     """Put the names in place of the numbers. -1 means that a row has no label."""
     for at, column in enumerate(rows[0] if rows else []):
-        meaning = {str(i): str(name) for i, name in enumerate(names.get(column, []))} | {
-            "-1": "",
-            "": "",
-        }
+        meaning = {str(i): str(name) for i, name in enumerate(names.get(column, []))}
+        meaning |= {"-1": "", "": ""}
         filled = [row for row in rows[1:] if at < len(row)]
         if column in names and all(row[at] in meaning for row in filled):
             for row in filled:

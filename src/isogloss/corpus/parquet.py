@@ -10,7 +10,7 @@ from isogloss.core.extras import require_extra
 from isogloss.core.locator import parquet_path
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
-from isogloss.corpus.class_labels import card_names, name_classes
+from isogloss.corpus.class_labels import UNREADABLE, card_names, name_classes
 from isogloss.corpus.columns import role_of
 from isogloss.corpus.records import as_cell
 from isogloss.corpus.splits import files_of_split
@@ -94,7 +94,7 @@ def _with_audio(columns: dict[str, Any], reader: Any, path: Path, audio: str) ->
 
 
 def _schema_names(schema: Any) -> dict[str, list[str]]:
-    with suppress(TypeError, KeyError, ValueError, AttributeError):
+    with suppress(*UNREADABLE):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {column: kind["names"] for column, kind in features.items() if "names" in kind}
     return {}

@@ -67,9 +67,10 @@ def reading(source: str) -> Iterator[None]:
     """Whatever goes wrong inside someone else's files is reported as their being damaged."""
     from safetensors import SafetensorError
 
+    misshapen = (KeyError, TypeError, ValueError, RecursionError)
     try:
         yield
-    except (SafetensorError, FileNotFoundError, KeyError, TypeError, ValueError) as error:
+    except (SafetensorError, FileNotFoundError, *misshapen) as error:
         raise ModelError(f"{source} is not a complete speech encoder: {error!r}") from error
 
 
