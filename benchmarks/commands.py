@@ -62,7 +62,8 @@ def _commands(folder: Path, corpus: Path, test: Path) -> None:
         lambda: isogloss.write_report(isogloss.evaluate(model, test), out),
         peer=(WHISPER, "evaluate", test, theirs),
     )
-    _row("adapt", ("adapt", path, test, "-o", out), partial(isogloss.adapt, model, test))
+    adapted = folder / "adapted"
+    _row("adapt", ("adapt", path, test, "-o", adapted), partial(isogloss.adapt, model, test))
     _row(
         "explain",
         ("explain", path, test, "-o", pages),

@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal.windows import tukey
 
 import isogloss
 from isogloss.audio.decode import AudioFile
@@ -56,10 +58,13 @@ def measured(
 def write_corpus(folder: Path, count: int, seconds: float, dialects: int = 4) -> Path:
     """A manifest of distinct clips, cut from the demo's speakers. Twenty clips make a speaker.
 
-    With more than four dialects, they differ by pitch and pace too.
+    A clip is a run of random eighths of a second, so that it is no copy of another, in any
+    folder. With more than four dialects, they differ by pitch and pace too.
     """
     folder.mkdir(exist_ok=True)
-    demo, random, rows = isogloss.load_corpus(DEMO), np.random.default_rng(0), []
+    demo, rows = isogloss.load_corpus(DEMO), []
+    random, size = np.random.default_rng(list(folder.name.encode())), round(seconds * RATE)
+    fade = tukey(RATE // 8, 0.1)
     voices = defaultdict(lambda: defaultdict(list))
     for u in demo:
         voices[demo.labels.index(u.dialect)][u.speaker].append(decode(u.path))
@@ -69,10 +74,10 @@ def write_corpus(folder: Path, count: int, seconds: float, dialects: int = 4) ->
         sound = np.concatenate(own[speaker // dialects % len(own)])
         pace = 0.85 + 0.07 * (dialect // 4) + 0.03 * random.random()
         sound = np.interp(np.arange(0, len(sound), pace), np.arange(len(sound)), sound)
-        size = round(seconds * RATE)
-        sound = np.resize(sound, 2 * len(sound) + size)
+        pieces = sliding_window_view(sound, len(fade))
         for i in range(first, min(count, first + 20)):
-            clip = sound[random.integers(len(sound) - size) :][:size] * random.uniform(0.5, 1)
+            chosen = pieces[random.integers(len(pieces), size=size // len(fade) + 1)]
+            clip = (chosen * fade).ravel()[:size] * random.uniform(0.5, 1)
             path = write_wav(folder / f"{i}.wav", clip)
             rows.append(isogloss.Utterance("", path.name, f"d{dialect}", f"{folder.name}{speaker}"))
     return write_manifest(folder / "corpus.csv", rows)

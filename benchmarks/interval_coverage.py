@@ -33,8 +33,8 @@ def simulate(scene: Scene, speakers: int, random: np.random.Generator) -> tuple[
     """Scores, the truth, speakers and weights, for so many speakers in each dialect."""
     size = scene.dialects
     dialect = np.repeat(np.arange(size), speakers)
-    heard = (dialect + (random.random(len(dialect)) < scene.strays)) % size
-    leaning = scene.contrast * np.eye(size)[heard] + random.normal(0, 0.7, (len(dialect), size))
+    spoken = (dialect + (random.random(len(dialect)) < scene.strays)) % size
+    leaning = scene.contrast * np.eye(size)[spoken] + random.normal(0, 0.7, (len(dialect), size))
     speaker = np.repeat(np.arange(len(dialect)), random.integers(1, scene.clips + 1, len(dialect)))
     scores = leaning[speaker] + random.normal(0, 0.7, (len(speaker), size))
     return abs(scene.contrast) * scores, dialect[speaker], speaker, np.ones(len(speaker))
