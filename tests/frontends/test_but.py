@@ -64,6 +64,8 @@ def test_sharp_soft_counts_add_up_to_the_best_paths(tmp_path):
         ("config", lambda data: data + b"[posteriors]\nsystem=1BT", "only posteriors.system=lcrc"),
         ("config", lambda data: data.replace(b"nbanks=15", b"nbanks=23"), "do not fit"),
         ("dicts/phonemes", lambda data: data + b" x y z", "do not fit"),
+        ("windows/band0.window", lambda data: data + b"e99", "do not fit"),
+        ("config", lambda data: data.replace(b"wpenalty=-1", b"wpenalty=nan"), "do not fit"),
     ],
 )
 def test_a_damaged_folder_is_refused(tmp_path, file, change, message):

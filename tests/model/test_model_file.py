@@ -141,6 +141,16 @@ def test_a_tampered_file_is_refused(model_file, tmp_path, change, message):
         isogloss.load_model(rewritten(model_file, tmp_path / "m", change))
 
 
+def test_options_that_give_other_features_than_training_had_are_refused(model_file, tmp_path):
+    def change(members):
+        header = json.loads(members["model.json"])
+        header["systems"][0]["options"]["sdc"] = True
+        members["model.json"] = json.dumps(header)
+
+    with pytest.raises(ModelError, match="damaged"):
+        isogloss.load_model(rewritten(model_file, tmp_path / "m", change)).identify(SPEECH)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_damage_is_found_or_harmless(model, model_file, tmp_path, seed):
     random = np.random.default_rng(seed)

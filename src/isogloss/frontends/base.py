@@ -15,7 +15,7 @@ from isogloss.core.options import Options
 from isogloss.core.utterance import Utterance
 
 Identity = tuple[object, ...]
-PER_FRAME = ("frames", "lower", "tokens", "hops", "ngrams", "counts")
+_PER_FRAME = ("frames", "lower", "tokens", "hops", "ngrams", "counts")
 _PHONE_ORDER = 4
 
 
@@ -28,6 +28,12 @@ def mismatch(source: str) -> WeightsError:
 def row_count(features: Arrays) -> int:
     """The number of frames or tokens in a window's features."""
     return len(features["frames" if "frames" in features else "tokens"])
+
+
+def feature_shapes(features: Arrays) -> dict[str, list[int]]:
+    """The shape of each of a window's arrays, were it one frame or token long."""
+    named = sorted(features.items())
+    return {k: [1, *v.shape[1:]] if k in _PER_FRAME else list(v.shape) for k, v in named}
 
 
 class Source:
@@ -97,7 +103,7 @@ class FrontEnd(Source, ABC):
         """Gives "frames" (one or more, dims) or "tokens", and the window's "profile" (values,).
 
         A profile far from those seen in training marks a sound as unknown. Any other array with
-        a varying number of rows must be named in `PER_FRAME`.
+        a varying number of rows must be named in `_PER_FRAME`.
         """
 
     def extract_many(self, windows: Sequence[Window]) -> list[Arrays]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from isogloss.clips.clip import Clip
 from isogloss.core.arrays import Array, Arrays
-from isogloss.frontends.base import Source
+from isogloss.core.errors import ModelError
+from isogloss.frontends.base import Source, feature_shapes
 from isogloss.frontends.sources import WindowFeatures
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.run import Run
@@ -55,12 +56,17 @@ class Scorer:
 
     def __init__(self, parts: Sequence[Part]) -> None:
         self.identities = [part.source.identity for part in parts]
+        self._shapes = [part.shapes for part in parts]
         self._functions = [part.system.scorer(part.parameters) for part in parts]
 
     def score(self, windows: Sequence[WindowFeatures]) -> list[Array]:
         """Each part's scores, (windows, swept values, labels)."""
         scored = []
-        for identity, function in zip(self.identities, self._functions, strict=True):
+        for identity, shapes, function in zip(
+            self.identities, self._shapes, self._functions, strict=True
+        ):
+            if not shapes.items() <= feature_shapes(windows[0].features[identity]).items():
+                raise ModelError("The model is damaged: its options do not fit its arrays.")
             own: list[Array] = []
             for i, window in enumerate(windows):
                 features = window.features[identity]

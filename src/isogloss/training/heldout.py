@@ -12,7 +12,7 @@ from isogloss.core.arrays import Array
 from isogloss.core.errors import CorpusError
 from isogloss.core.options import TrainOptions
 from isogloss.corpus.corpus import deal_folds
-from isogloss.frontends.base import PER_FRAME, Source
+from isogloss.frontends.base import Source, feature_shapes
 from isogloss.inference.accumulator import accumulate_clips
 from isogloss.inference.scorer import Part, Rows, score_clips
 from isogloss.model.model import Model
@@ -143,8 +143,7 @@ class HeldOut:
             self._options.seed,
             *self._run,
         )
-        window = sorted(data.first_window().items())
-        shapes = {k: [1, *v.shape[1:]] if k in PER_FRAME else list(v.shape) for k, v in window}
+        shapes = feature_shapes(data.first_window())
         window_folds = np.repeat(self._folds, [len(clip.speech) for clip in self._scored.clips])
         pieces = []
         # Each fold's parameters go once it is scored: with many dialects, they are large.

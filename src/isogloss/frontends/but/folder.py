@@ -69,14 +69,16 @@ def is_folder(path: Path) -> bool:
 def read_folder(path: Path) -> Folder:
     try:
         note_inputs([path / "config", *(x for name in _PARTS for x in (path / name).glob("*"))])
-        folder = _read(path)
+        with np.errstate(over="ignore"):  # the infinite is refused below
+            folder = _read(path)
         left, right, merger = folder.networks
         if (
             folder.tapers.shape != (2, CONTEXT)
             or {len(left.mean), len(right.mean)} != {COSINES * folder.bands}
             or len(merger.mean) != len(left.output) + len(right.output)
             or not 0 < STATES * len(folder.units) <= len(merger.output)
-            or not all(np.isfinite(x).all() for network in folder.networks for x in network)
+            or not all(np.isfinite(x).all() for x in (folder.tapers, *left, *right, *merger))
+            or not np.isfinite([folder.low_hz, folder.high_hz, folder.penalty]).all()
         ):
             raise ValueError("its files do not fit together")
         if folder.hop * 100 != folder.rate or not folder.hop <= folder.frame <= folder.rate // 10:
