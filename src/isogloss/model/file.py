@@ -128,8 +128,9 @@ def _assemble(header: _Header, arrays: Arrays, encoder: StrPath | None) -> Conte
 
     parts, moves = [], 0
     for i, system in enumerate(header.systems):
-        kind = SOURCES[system.options["frames"]]
-        moved = kind.relocated(system.options, Path(encoder)) if encoder else {}
+        moved = {}
+        if encoder:
+            moved = SOURCES[system.options["frames"]].relocated(system.options, Path(encoder))
         moves += len(moved)
         spec = Spec.parse(system.name, system.options | moved)
         source = spec.source(system.weights, None if moved else system.commit)
