@@ -111,7 +111,8 @@ def test_a_planted_sound_is_found(system, whistlers, request):
 def test_a_windows_parts_add_up_to_its_score(system, training):
     model = isogloss.train(training, system, audit=False)
     (part,) = model.parts
-    features = part.source.extract(next(Reader().steps(training[0], model.analysis)))
+    with Reader() as reader:
+        features = part.source.extract(next(reader.steps(training[0], model.analysis)))
     parts = part.system.attributor(part.parameters)(features, None).parts
     rest = part.system.constant(part.parameters, 4)
     if part.system.name == "prsvm":
