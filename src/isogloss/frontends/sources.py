@@ -72,10 +72,8 @@ class Sources:
         """One batch of steps, with features in place of each window."""
         steps = list(steps)
         windows = [step for _, step in steps if isinstance(step, Window)]
-        extracted = {
-            identity: iter(front_end.extract_many(windows))
-            for identity, front_end in self.distinct_front_ends.items()
-        }
+        front_ends = self.distinct_front_ends if windows else {}
+        extracted = {identity: iter(x.extract_many(windows)) for identity, x in front_ends.items()}
         for utterance, step in steps:
             if isinstance(step, End):
                 yield utterance, step

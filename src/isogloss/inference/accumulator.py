@@ -28,15 +28,18 @@ class Accumulator:
     def add(self, rows: Rows, owners: Array | None = None) -> None:
         """Take rows, each of the recording that `owners` (rows,) numbers: by default the first."""
         count = len(rows.seconds)
-        owners = np.zeros(count, int) if owners is None else owners
-        scores = rows.scores.reshape(count, -1)
-        columns = [scores, rows.distances, rows.window_seconds, np.ones(count)]
-        weighted, kept = np.column_stack(columns) * rows.seconds[:, None], self._in_domain(rows)
+        values = np.ones((count, rows.scores[0].size + 3))
+        values[:, :-3] = rows.scores.reshape(count, -1)
+        values[:, -3], values[:, -2] = rows.distances, rows.window_seconds
+        weights = np.array([rows.seconds, rows.seconds * self._in_domain(rows)])
         if self._shape == (0, 0):
             self._shape = rows.scores.shape[1:]
-            self._sums = np.zeros((*self._sums.shape[:2], weighted.shape[1]))
-        np.add.at(self._sums[0], owners, weighted)
-        np.add.at(self._sums[1], owners[kept], weighted[kept])
+            self._sums = np.zeros((*self._sums.shape[:2], values.shape[1]))
+        if owners is None:
+            self._sums[:, 0] += weights @ values
+        else:
+            for sums, own in zip(self._sums, weights, strict=True):
+                np.add.at(sums, owners, own[:, None] * values)
 
     @property
     def seconds(self) -> float:

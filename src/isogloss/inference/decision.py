@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from isogloss.core.arrays import Array
 from isogloss.core.errors import OptionError, unknown
 from isogloss.core.labels import label_key
 from isogloss.core.result import Status
@@ -55,18 +57,21 @@ class Decision:
 
     def decide(self, parameters: Parameters, recordings: Rows) -> Iterator[Answer]:
         """The answer for each recording's row of scores."""
-        with np.errstate(divide="ignore"):
-            logs = parameters.log_likelihoods(recordings)[:, self.columns] + np.log(self.priors)
+        logs = parameters.log_likelihoods(recordings).take(self.columns, axis=1) + self._log_priors
         posteriors = np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
-        for posterior, refused in zip(posteriors, parameters.refused(recordings), strict=True):
-            order = np.argsort(-posterior, kind="stable")
-            ranked = {self.labels[i]: float(posterior[i]) for i in order}
+        for row, refused in zip(posteriors.tolist(), parameters.refused(recordings), strict=True):
+            ranked = dict(sorted(zip(self.labels, row, strict=True), key=lambda pair: -pair[1]))
             if refused:
                 yield Answer("unknown", None, ranked)
-            elif posterior.max() < self.min_confidence:
+            elif max(row) < self.min_confidence:
                 yield Answer("uncertain", None, ranked)
             else:
-                yield Answer("ok", self.labels[order[0]], ranked)
+                yield Answer("ok", next(iter(ranked)), ranked)
+
+    @cached_property
+    def _log_priors(self) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.priors)
 
 
 def _position(labels: Sequence[str], name: str) -> int:

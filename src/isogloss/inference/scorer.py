@@ -56,17 +56,18 @@ class Scorer:
 
     def __init__(self, parts: Sequence[Part]) -> None:
         self.identities = [part.source.identity for part in parts]
-        self._shapes = [part.shapes for part in parts]
+        self._unchecked = list(parts)
         self._functions = [part.system.scorer(part.parameters) for part in parts]
 
     def score(self, windows: Sequence[WindowFeatures]) -> list[Array]:
         """Each part's scores, (windows, swept values, labels)."""
-        scored = []
-        for identity, shapes, function in zip(
-            self.identities, self._shapes, self._functions, strict=True
-        ):
-            if not shapes.items() <= feature_shapes(windows[0].features[identity]).items():
+        for part in self._unchecked:
+            found = feature_shapes(windows[0].features[part.source.identity])
+            if not part.shapes.items() <= found.items():
                 raise ModelError("The model is damaged: its options do not fit its arrays.")
+        self._unchecked = []
+        scored = []
+        for identity, function in zip(self.identities, self._functions, strict=True):
             own: list[Array] = []
             for i, window in enumerate(windows):
                 features = window.features[identity]
