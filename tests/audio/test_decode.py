@@ -192,3 +192,9 @@ def test_what_was_read_before_changes_no_sample(tmp_path, name):
         for span in [(0, None), (0, 2), (0.3, None), (4.21, 6), (0, None), (1.5, 3), (7, None)]:
             samples = np.concatenate(list(file.read(16_000, *span)))
             np.testing.assert_array_equal(samples, decode(path, 16_000, *span))
+
+
+def test_a_file_that_only_looks_like_a_wav_sets_off_no_warning(tmp_path, recwarn):
+    path = write_audio(tmp_path / "a.mp3", decode(SPEECH), codec="mp3")
+    path.write_bytes(b"\0" * 8 + b"WAVE" + path.read_bytes()[12:])
+    assert len(decode(path)) > 16_000 and not recwarn.list

@@ -178,8 +178,11 @@ class AudioFile:
         self._resources.close()
         self._container = None
         file = self._resources.enter_context(self._bytes())
-        options = _OPEN_OPTIONS | (_LIVE_OPTIONS if self._live else {}) | _wav_options(file)
-        container = self._resources.enter_context(av.open(file, "r", container_options=options))
+        wav = _wav_options(file)
+        options = _OPEN_OPTIONS | (_LIVE_OPTIONS if self._live else {}) | wav
+        container = self._resources.enter_context(
+            av.open(file, "r", format="wav" if wav else None, container_options=options)
+        )
         if not container.streams.audio:
             raise AudioError("the file has no audio stream")
         # FFmpeg takes a file that it cannot recognise for what its extension says, with no rate.
@@ -238,7 +241,8 @@ def _wav_options(file: Any) -> dict[str, str]:
         packet = min(65_536, max(4096, 12 * math.isqrt(length)))
     else:
         head, packet = file.peek(12), _LIVE_PACKET_BYTES
-    return {"max_size": str(packet)} if head[8:12] == b"WAVE" else {}
+    is_wav = head[:4] in (b"RIFF", b"RIFX", b"RF64", b"BW64") and head[8:12] == b"WAVE"
+    return {"max_size": str(packet)} if is_wav else {}
 
 
 def _check_length(seconds: float) -> None:
