@@ -198,3 +198,8 @@ def test_a_file_that_only_looks_like_a_wav_sets_off_no_warning(tmp_path, recwarn
     path = write_audio(tmp_path / "a.mp3", decode(SPEECH), codec="mp3")
     path.write_bytes(b"\0" * 8 + b"WAVE" + path.read_bytes()[12:])
     assert len(decode(path)) > 16_000 and not recwarn.list
+
+
+def test_samples_of_64_bits(tmp_path):
+    path = write_audio(tmp_path / "a.wav", decode(SPEECH), codec="pcm_s64le")
+    np.testing.assert_allclose(decode(path), decode(SPEECH), atol=1e-6)

@@ -88,6 +88,7 @@ def test_ctm_is_cut_to_each_span_and_channel(tmp_path):
     [
         ("x.mlf", MLF[:3], "line 4: the labels of one do not end"),
         ("x.mlf", MLF[:3] + MLF[8:], "line 4: the labels of one do not end"),
+        ("x.mlf", [*MLF[:2], f"0 {'9' * 400} a", "."], "line 3: a time is too large"),
         ("x.mlf", ['"*" -> "labels"'], "one utterance's name"),
         ("x.ctm", ["call A 1 2"], "line 1: expected"),
         ("x.ctm", ["", "call A one 2 x"], "line 2: 'one' is not a number"),

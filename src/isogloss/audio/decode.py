@@ -263,6 +263,8 @@ def _blocks(frames: Iterator[av.AudioFrame], position: float, seconds: float) ->
         frames, lambda f: (f.sample_rate, f.format.name, f.layout.nb_channels)
     ):
         for frame in _joined(run, round(seconds * rate)):
+            if frame.format.name.startswith("s64"):  # of which PyAV makes no array
+                (frame,) = av.AudioResampler("dbl").resample(frame)
             samples = frame.to_ndarray()
             planes = samples if frame.format.is_planar else samples.reshape(-1, channels).T
             yield _Block(planes, rate, position)
