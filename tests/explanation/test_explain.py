@@ -7,7 +7,7 @@ from token_data import strings
 
 import isogloss
 from isogloss import Stream, Utterance
-from isogloss.audio.steps import Reader
+from isogloss.voices.reader import Reader
 
 
 def token_corpus(planted="k o k", habit="m u t u"):

@@ -22,7 +22,7 @@ from token_data import write_but
 
 import isogloss
 from isogloss.core.options import CompareOptions
-from isogloss.corpus.rttm import read_rttm
+from isogloss.corpus.turns import read_rttm
 from isogloss.evaluation.score_files import read_scores
 from isogloss.frontends.but.folder import read_folder
 from isogloss.reports.summaries import model_summary

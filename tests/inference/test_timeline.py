@@ -9,8 +9,8 @@ from helpers import SPEECH, decode, run_cli, write_audio
 from layouts import write_lines
 
 import isogloss
-from isogloss.corpus.rttm import read_rttm
 from isogloss.corpus.textgrid import parse_textgrid
+from isogloss.corpus.turns import read_rttm
 from isogloss.stats.smoothing import smooth
 
 ORDER = ("scottish", "american", "caribbean")

@@ -13,6 +13,7 @@ from isogloss.core.errors import AudioError, unknown
 MIN_RATE, MAX_RATE = 4_000, 768_000
 MAX_CHANNELS = 64
 BLOCK_SECONDS = 2
+BOTH = -1  # in place of a channel: the first two, side by side as (samples, 2)
 # Far above any real scale (32-bit integers stored as floats), yet safe to square in float32.
 _MAX_SAMPLE = 1e12
 _WIDTHS = {"pcm16": 2, "mulaw": 1}  # bytes in a sample
@@ -38,7 +39,9 @@ class Converter:
             )
         if not 1 <= channels <= MAX_CHANNELS:
             raise AudioError(f"{channels} channels; 1 to {MAX_CHANNELS} can be read")
-        if channel is not None and not 0 <= channel < channels:
+        if channel == BOTH and channels < 2:
+            raise AudioError("the audio changes from two channels to one")
+        if channel is not None and not BOTH <= channel < channels:
             raise AudioError(
                 f"no channel {channel}: the audio has {channels}, and they count from 0"
             )
@@ -46,27 +49,36 @@ class Converter:
         self._source_rate = source_rate
         self._channel = channel
         self._covariance = np.zeros((channels, channels))
+        self._layout = "stereo" if channel == BOTH else "mono"
         self._resampler = None
         if rate != source_rate:
             # By default each one would start a thread for every core, and use none of them.
-            self._resampler = av.AudioResampler("flt", "mono", rate, threads=1)
+            self._resampler = av.AudioResampler("flt", self._layout, rate, threads=1)
 
     def push(self, block: Array) -> Iterator[Array]:
         if block.shape[1] == 0:
             return
-        if self._channel is not None:
-            block = block[self._channel : self._channel + 1]
-        mono = np.ascontiguousarray(self._mix(self.to_float(block)))
+        if self._channel == BOTH:
+            samples = np.ascontiguousarray(self.to_float(block[:2]).T)
+        else:
+            block = block if self._channel is None else block[self._channel : self._channel + 1]
+            samples = np.ascontiguousarray(self._mix(self.to_float(block)))[0]
         if self._resampler is None:
-            yield mono[0]
+            yield samples
             return
-        frame = av.AudioFrame.from_ndarray(mono, format="flt", layout="mono")
+        frame = av.AudioFrame.from_ndarray(
+            samples.reshape(1, -1), format="flt", layout=self._layout
+        )
         frame.sample_rate = self._source_rate
-        yield from (out.to_ndarray()[0] for out in self._resampler.resample(frame))
+        yield from self._resampled(frame)
 
     def finish(self) -> Iterator[Array]:
-        if self._resampler is not None:
-            yield from (out.to_ndarray()[0] for out in self._resampler.resample(None))
+        yield from self._resampled(None)
+
+    def _resampled(self, frame: av.AudioFrame | None) -> Iterator[Array]:
+        for out in self._resampler.resample(frame) if self._resampler else ():
+            samples = out.to_ndarray()[0]
+            yield samples.reshape(-1, 2) if self._channel == BOTH else samples
 
     def to_float(self, block: Array) -> Array:
         if block.dtype.kind == "f":
@@ -137,15 +149,20 @@ class Samples:
 
 
 class RawSamples:
-    """Mono samples in chunks of any size, to whole seconds at `rate`, so chunks leave no trace."""
+    """Samples in chunks of any size, to whole seconds at `rate`, so that chunks leave no trace.
 
-    def __init__(self, source_rate: int, encoding: str, rate: int) -> None:
+    With `both`, chunks hold two channels, which come out as (samples, 2).
+    """
+
+    def __init__(self, source_rate: int, encoding: str, rate: int, both: bool = False) -> None:
         if encoding not in _WIDTHS:
             raise AudioError(unknown("encoding", encoding, _WIDTHS))
-        self._converter = Converter(source_rate, 1, rate, None)
+        self._channels = 2 if both else 1
+        self._converter = Converter(source_rate, self._channels, rate, BOTH if both else None)
         self._source_rate, self._encoding = int(source_rate), encoding
-        self._second, self._count = np.empty(self._source_rate, np.float32), 0
-        self._odd = b""  # half of a sample
+        self._second = np.empty((self._source_rate, self._channels), np.float32)
+        self._width, self._count = _WIDTHS[encoding] * self._channels, 0
+        self._odd = b""  # part of a sample
 
     @property
     def seconds(self) -> float:
@@ -155,40 +172,43 @@ class RawSamples:
     def bytes_wanted(self) -> int:
         """The number of bytes that would complete the next second."""
         samples = self._source_rate - self._count % self._source_rate
-        return samples * _WIDTHS[self._encoding] - len(self._odd)
+        return samples * self._width - len(self._odd)
 
     def push(self, chunk: ArrayLike | bytes) -> Iterator[Array]:
-        samples = self._numbers(chunk)
+        samples = self._numbers(chunk).reshape(-1, self._channels)
         while len(samples):
             at = self._count % self._source_rate
             part, samples = samples[: self._source_rate - at], samples[self._source_rate - at :]
             self._second[at : at + len(part)] = self._converter.to_float(part)
             self._count += len(part)
             if at + len(part) == self._source_rate:
-                yield np.concatenate(list(self._converter.push(self._second[None].copy())))
+                yield np.concatenate(list(self._converter.push(self._second.copy().T)))
 
     def finish(self) -> Iterator[Array]:
-        yield from self._converter.push(self._second[None, : self._count % self._source_rate])
+        yield from self._converter.push(self._second[: self._count % self._source_rate].T)
         yield from self._converter.finish()
 
     def _numbers(self, chunk: ArrayLike | bytes) -> Array:
         if isinstance(chunk, bytes | bytearray | memoryview):
-            if self._encoding == "mulaw":
-                return np.asarray(_MULAW[np.frombuffer(chunk, np.uint8)])
             data = self._odd + bytes(chunk)
-            self._odd = data[len(data) // 2 * 2 :]
-            return np.frombuffer(data, "<i2", len(data) // 2)
+            whole = len(data) - len(data) % self._width
+            data, self._odd = data[:whole], data[whole:]
+            if self._encoding == "mulaw":
+                return np.asarray(_MULAW[np.frombuffer(data, np.uint8)])
+            return np.frombuffer(data, "<i2")
         samples = _as_array(chunk)
-        if samples.dtype.kind not in "fiu" or samples.size not in (
-            0,
-            max(samples.shape, default=1),
-        ):
+        if self._channels == 2:
+            fits, wanted = samples.shape[1:] == (2,), "(samples, 2)"
+        else:
+            fits, wanted = samples.size == max(samples.shape, default=1), "one channel"
+        if samples.dtype.kind not in "fiu" or (samples.size and not fits):
             raise AudioError(
-                f"a stream takes one channel of real numbers, not {samples.dtype} of shape "
-                f"{samples.shape}: start a stream for each side of a call"
+                f"this stream takes {wanted} of real numbers, not {samples.dtype} of shape "
+                f"{samples.shape}. For a call, start a stream with side=0 and one with side=1, "
+                "and give both sides to each"
             )
         if self._encoding == "mulaw" and samples.dtype in (np.uint8, np.int64):
             if ((samples < 0) | (samples > 255)).any():
                 raise AudioError("mu-law samples run from 0 to 255: for others, use pcm16")
-            return np.asarray(_MULAW[samples.ravel()])
-        return samples.ravel()
+            return np.asarray(_MULAW[samples])
+        return samples

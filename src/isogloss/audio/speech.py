@@ -1,7 +1,7 @@
 """Speech detection by energy relative to the surrounding seconds, so that level does not matter."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,13 @@ class Hops(NamedTuple):
     energy: Array  # (hops,) mean square in the speech band
     speech: Array  # (hops,) bool; the rest is margin
     positions: Array  # (hops,) position in the recording
+
+    @classmethod
+    def joined(cls, several: Sequence["Hops"]) -> "Hops":
+        return cls(*map(np.concatenate, zip(*several, strict=True)))
+
+    def take(self, rows: slice | Array) -> "Hops":
+        return Hops(*(field[rows] for field in self))
 
 
 class SpeechDetector:
@@ -81,6 +88,11 @@ class SpeechDetector:
         self._undecided = self._undecided[count:]
         self._energy = self._energy[max(0, block.stop - _BEHIND) :]
         return hops
+
+
+def loud_enough(energy: Array) -> Array:
+    """Which hops count as speech, when all of `energy` (hops,) is their context."""
+    return _classify(energy, np.sort(energy), 0, len(energy))[0]
 
 
 def _biquad(hertz: float, rate: int, high_pass: bool = False) -> list[float]:

@@ -1,7 +1,8 @@
 """Cuts a stream of samples, left to right, into levelled windows of some seconds."""
 
+import copy
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,10 +17,11 @@ _SPEECH_RMS = 0.05
 
 
 class Analysis(NamedTuple):
-    """The sample rate and window length of a model, as chosen for its training audio."""
+    """How a model cuts audio into windows, as chosen for its training audio."""
 
     rate: int  # Hz
     window: int = 10  # seconds
+    detector: Literal["energy", "neural"] = "energy"
 
 
 class Window(NamedTuple):
@@ -29,6 +31,7 @@ class Window(NamedTuple):
     rate: int
     speech: Array  # (hops,) bool
     positions: Array  # (hops,) where each 10 ms hop stood in the utterance
+    voice: int = 0  # its number in the utterance, which `End.voice_of` settles
 
     @property
     def speech_seconds(self) -> float:
@@ -39,32 +42,56 @@ class Window(NamedTuple):
         return Samples(self.samples, self.rate).read(rate)
 
 
+class End(NamedTuple):
+    """What follows an utterance's last window."""
+
+    seconds: float | None = None  # decoded, pauses included; None if no audio was read
+    notes: tuple[str, ...] = ()
+    error: str | None = None  # if set, the windows before it are void
+    speakers: tuple[str, ...] = ()  # by number: the voices' names, if turns gave them
+    same_as: tuple[int, ...] = ()  # by number: the voice that later speech showed it to be
+    non_speech_seconds: float = 0.0  # of music and noise that were left out
+    overlap_seconds: float = 0.0  # left out because people spoke at once
+
+    def voice_of(self, number: int) -> int:
+        """The voice that the windows with this number belong to."""
+        return self.same_as[number] if self.same_as else number
+
+
+Step = Window | End
+
+
 class Windower:
     """Takes mono float32 in chunks of any size. The windows do not depend on the chunking."""
 
     def __init__(self, analysis: Analysis) -> None:
-        self._rate = analysis.rate
+        self._analysis = analysis
         self._from, self._to, self._when = (
             round(share * analysis.window * HOPS_PER_SECOND)
             for share in (_CUT_FROM, _CUT_TO, _CUT_WHEN)
         )
         self._detector = SpeechDetector(analysis.rate)
-        self._open: list[Hops] = []
-        self._samples = 0
+        self._open: dict[int, list[Hops]] = {}  # by voice
+        self._samples = self._sound = 0
 
     @property
     def seconds(self) -> float:
         """The length of the audio so far, pauses included."""
-        return self._samples / self._rate
+        return self._samples / self._analysis.rate
+
+    def sound_seconds(self) -> float:
+        """How much of the audio so far is loud enough to be speech. It takes no network to tell."""
+        rest = sum(int(hops.speech.sum()) for hops in copy.deepcopy(self._detector).finish())
+        return (self._sound + rest) / HOPS_PER_SECOND
 
     def push(self, samples: Array) -> Iterator[Window]:
         self._samples += len(samples)
-        yield from self._cut(self._detector.push(samples))
+        yield from self._cut(self._detector.push(samples), last=False)
 
     def finish(self) -> Iterator[Window]:
-        yield from self._cut(self._detector.finish())
-        if self._open:
-            yield from self._window(self._joined())
+        yield from self._cut(self._detector.finish(), last=True)
+        for voice, parts in self._open.items():
+            yield from self._window(voice, Hops.joined(parts))
 
     def run(self, blocks: Iterable[Array]) -> Iterator[Window]:
         """All the windows of a stream that has an end."""
@@ -72,22 +99,28 @@ class Windower:
             yield from self.push(block)
         yield from self.finish()
 
-    def _cut(self, kept: Iterable[Hops]) -> Iterator[Window]:
-        for hops in kept:
-            if len(hops.positions):
-                self._open.append(hops)
-            if sum(len(part.positions) for part in self._open) >= self._when:
-                joined = self._joined()
+    def end(self) -> End:
+        """What there is to say of the stream, once it has finished."""
+        return End(self.seconds)
+
+    def _by_voice(self, sound: Iterable[Hops], last: bool) -> Iterator[tuple[int, Hops]]:
+        """The hops to keep, with their voice. Some may be held back, unless these are the last."""
+        return ((0, hops) for hops in sound)
+
+    def _cut(self, kept: Iterable[Hops], last: bool) -> Iterator[Window]:
+        sound = [hops for hops in kept if len(hops.positions)]
+        self._sound += sum(int(hops.speech.sum()) for hops in sound)
+        for voice, hops in self._by_voice(sound, last):
+            parts = self._open.setdefault(voice, [])
+            parts.append(hops)
+            while sum(len(part.positions) for part in parts) >= self._when:
+                joined = Hops.joined(parts)
                 cut = self._from + int(joined.energy[self._from : self._to].argmin())
-                self._open = [Hops(*(field[cut:] for field in joined))]
-                yield from self._window(Hops(*(field[:cut] for field in joined)))
+                parts[:] = [joined.take(slice(cut, None))]
+                yield from self._window(voice, joined.take(slice(cut)))
 
-    def _joined(self) -> Hops:
-        return Hops(*(np.concatenate(field) for field in zip(*self._open, strict=True)))
-
-    def _window(self, hops: Hops) -> Iterator[Window]:
+    def _window(self, voice: int, hops: Hops) -> Iterator[Window]:
         if hops.speech.any():
             gain = _SPEECH_RMS / np.sqrt(hops.energy[hops.speech].mean())
-            yield Window(
-                hops.samples.ravel() * np.float32(gain), self._rate, hops.speech, hops.positions
-            )
+            samples = hops.samples.ravel() * np.float32(gain)
+            yield Window(samples, self._analysis.rate, hops.speech, hops.positions, voice)

@@ -8,10 +8,10 @@ import isogloss
 from isogloss.cli import flags as f
 from isogloss.cli.saving import check_model_output, save_model
 from isogloss.cli.terminal import progress_bars
-from isogloss.core.options import CorpusOptions, RunOptions
+from isogloss.core.options import CorpusOptions, RunOptions, VoiceOptions
 
 
-@f.with_flags(CorpusOptions, RunOptions)
+@f.with_flags(CorpusOptions, VoiceOptions, RunOptions)
 def adapt(
     model: f.ModelPath,
     corpus: f.CorpusPath,
@@ -32,7 +32,7 @@ def adapt(
     (rows,) = f.read_corpora(flags, channel, corpus)
     check_model_output(output, overwrite)
     with progress_bars() as progress:
-        options: dict[str, Any] = f.given(flags, RunOptions) | {"progress": progress}
+        options: dict[str, Any] = f.given(flags, VoiceOptions, RunOptions) | {"progress": progress}
         adapted = isogloss.adapt(original, rows, ignore_labels=ignore_labels, **options)
     record = adapted.record.adaptations[-1]
     save_model(adapted, output, overwrite, None if as_json else adaptation_summary(record))

@@ -9,10 +9,10 @@ import isogloss
 from isogloss.cli import flags as f
 from isogloss.cli.saving import check_report_outputs, save_reports
 from isogloss.cli.terminal import progress_bars, show, show_json
-from isogloss.core.options import CompareOptions, CorpusOptions, RunOptions
+from isogloss.core.options import CompareOptions, CorpusOptions, RunOptions, VoiceOptions
 
 
-@f.with_flags(CompareOptions, CorpusOptions, RunOptions)
+@f.with_flags(CompareOptions, CorpusOptions, VoiceOptions, RunOptions)
 def compare(
     corpus: f.CorpusPath,
     test: Annotated[
@@ -62,7 +62,7 @@ def compare(
             tokens=tokens,
             recipe=recipe,
             progress=progress,
-            **f.given(flags, CompareOptions, RunOptions),
+            **f.given(flags, CompareOptions, VoiceOptions, RunOptions),
         )
     if as_json:
         show_json(comparison.to_dict())

@@ -11,10 +11,10 @@ from isogloss.cli import flags as f
 from isogloss.cli.saving import check_report_outputs, save_reports
 from isogloss.cli.terminal import progress_bars, show, show_json
 from isogloss.core.labels import split_labels
-from isogloss.core.options import CorpusOptions, RunOptions, TestOptions
+from isogloss.core.options import CorpusOptions, RunOptions, TestOptions, VoiceOptions
 
 
-@f.with_flags(TestOptions, CorpusOptions, RunOptions)
+@f.with_flags(TestOptions, CorpusOptions, VoiceOptions, RunOptions)
 def evaluate(
     model: Annotated[
         Path, typer.Argument(metavar="MODEL", help="A model file, or another system's scores.")
@@ -39,7 +39,9 @@ def evaluate(
     (rows,) = f.read_corpora(flags, channel, corpus)
     check_report_outputs(report, export, overwrite)
     with progress_bars() as progress:
-        options: dict[str, Any] = f.given(flags, TestOptions, RunOptions) | {"progress": progress}
+        options: dict[str, Any] = f.given(flags, TestOptions, VoiceOptions, RunOptions) | {
+            "progress": progress
+        }
         candidates = split_labels(only, (loaded or rows).labels)
         evaluation = isogloss.evaluate(loaded or model, rows, only=candidates, **options)
     if as_json:

@@ -8,10 +8,10 @@ import typer
 import isogloss
 from isogloss.cli import flags as f
 from isogloss.cli.terminal import note, progress_bars, show
-from isogloss.core.options import CorpusOptions, RunOptions
+from isogloss.core.options import CorpusOptions, RunOptions, VoiceOptions
 
 
-@f.with_flags(CorpusOptions, RunOptions)
+@f.with_flags(CorpusOptions, VoiceOptions, RunOptions)
 def explain(
     model: f.ModelPath,
     corpus: Annotated[
@@ -47,7 +47,10 @@ def explain(
         f.refuse_unused("is for a corpus, not for one recording", top=top)
     Output.files(explanation.EXPLANATION, output, overwrite=overwrite)
     with progress_bars() as progress:
-        run: dict[str, Any] = f.given(flags, RunOptions) | {"progress": progress, "clips": clips}
+        run: dict[str, Any] = f.given(flags, VoiceOptions, RunOptions) | {
+            "progress": progress,
+            "clips": clips,
+        }
         if len(chosen) == 1:
             account = isogloss.explain_recording(loaded, chosen[0], **run)
             show(explanation.recording_summary(account))

@@ -107,7 +107,9 @@ def given(flags: Mapping[str, Any], *records: type[Options]) -> dict[str, Any]:
 def read_corpora(flags: Mapping[str, Any], channel: int | None, *paths: Path | None) -> list[Any]:
     """A corpus for each path, and None for each None."""
     from isogloss.corpus import load_corpora
+    from isogloss.runtime.outputs import note_inputs
 
+    note_inputs(filter(None, [flags.get("turns")]))
     corpora = iter(load_corpora([path for path in paths if path], **given(flags, CorpusOptions)))
     return [path and next(corpora).on_channel(channel) for path in paths]
 

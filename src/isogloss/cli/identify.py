@@ -12,11 +12,11 @@ from isogloss.cli import flags as f
 from isogloss.cli.terminal import READER_GONE, progress_bars, show, show_json
 from isogloss.core.errors import OptionError
 from isogloss.core.labels import parse_priors, split_labels
-from isogloss.core.options import CorpusOptions, RunOptions
+from isogloss.core.options import CorpusOptions, RunOptions, VoiceOptions
 from isogloss.core.utterance import parse_channel
 
 
-@f.with_flags(CorpusOptions, RunOptions)
+@f.with_flags(VoiceOptions, CorpusOptions, RunOptions)
 def identify(
     model: f.ModelPath,
     inputs: Annotated[
@@ -47,9 +47,6 @@ def identify(
     timeline_files: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="Write timelines as CSV, RTTM, TextGrid and PNG."),
-    ] = None,
-    turns: Annotated[
-        Path | None, typer.Option(metavar="FILE.rttm", help="Answer for each of these speakers.")
     ] = None,
     live: Annotated[
         bool, typer.Option("--live", help="For a pipe: print results while the audio arrives.")
@@ -84,6 +81,7 @@ def identify(
     from isogloss.reports.results import ResultTable
     from isogloss.runtime.outputs import Output, note_inputs
 
+    turns, voices = flags["turns"], flags["voices"]
     piped = Path(pipe.NAME) in inputs
     if (piped and len(inputs) > 1) or (not piped and (live or raw)):
         raise OptionError("A pipe is read alone, and --live and --raw need one: give just -.")
@@ -95,7 +93,7 @@ def identify(
         f.refuse_unused("is for files, not for a pipe", **f.given(flags, CorpusOptions))
     loaded = isogloss.load_model(model, encoder)
     corpus = load_inputs(pipe.UTTERANCE if piped else inputs, **f.given(flags, CorpusOptions))
-    wide = bool(turns or timeline or timeline_files)
+    wide = bool(turns or timeline or timeline_files or voices == "each")
     table = ResultTable([utterance.id for utterance in corpus], loaded.labels, wide)
     paths = [utterance.path for utterance in corpus]
     note_inputs(filter(None, [turns]))
@@ -116,7 +114,9 @@ def identify(
             "prior": parse_priors(prior, loaded.labels),
             "min_confidence": min_confidence,
             "channel": parse_channel(channel),
-            "timeline": timeline or bool(timeline_files or (textgrids and turns)),
+            "timeline": timeline
+            or bool(timeline_files or (textgrids and (turns or voices == "each"))),
+            "voices": voices,
         }
         if live or raw:
             bare = (raw, sample_rate) if raw and sample_rate else None
@@ -129,7 +129,7 @@ def identify(
         for done, result in enumerate(results, 1):
             failed += result.status == "error"
             if live:
-                kept = [result]  # each running result replaces the last
+                kept = [x for x in kept if x.channel != result.channel] + [result]  # the latest
             elif writes_files:
                 kept.append(result)
             if as_json:

@@ -8,10 +8,10 @@ import isogloss
 from isogloss.cli import flags as f
 from isogloss.cli.saving import check_model_output, save_model
 from isogloss.cli.terminal import progress_bars
-from isogloss.core.options import CorpusOptions, RunOptions, TrainOptions
+from isogloss.core.options import CorpusOptions, RunOptions, TrainOptions, VoiceOptions
 
 
-@f.with_flags(TrainOptions, CorpusOptions, RunOptions)
+@f.with_flags(TrainOptions, CorpusOptions, VoiceOptions, RunOptions)
 def train(
     corpus: f.CorpusPath,
     output: f.Output,
@@ -29,7 +29,7 @@ def train(
     (rows,) = f.read_corpora(flags, channel, corpus)
     check_model_output(output, overwrite)
     with progress_bars() as progress:
-        options = f.given(flags, TrainOptions, RunOptions)
+        options = f.given(flags, TrainOptions, VoiceOptions, RunOptions)
         model = isogloss.train(
             rows, system, tokens=tokens, recipe=recipe, progress=progress, **options
         )

@@ -1,4 +1,4 @@
-"""Chooses the sample rate and the window length at which a corpus is analysed."""
+"""Chooses the sample rate, the window length and the detector with which a corpus is analysed."""
 
 from collections import Counter
 
@@ -8,13 +8,20 @@ from isogloss.audio.survey import NARROW_RATE, WIDE_RATE, survey
 from isogloss.audio.windows import Analysis
 from isogloss.clips.clip_set import ClipSet
 from isogloss.core.options import MIN_WINDOW, TrainOptions
+from isogloss.voices.segmentation import load_network
 
 _SURVEYED, _NARROW_SHARE = 60, 0.25
 _WINDOWS = (MIN_WINDOW, 5, 10)  # seconds; few, so that similar corpora share cached features
 
 
-def choose_analysis(clips: ClipSet, options: TrainOptions) -> Analysis:
-    """Whatever `options` leave open is measured on a sample of each dialect's recordings."""
+def choose_analysis(clips: ClipSet, options: TrainOptions, from_hub: bool = False) -> Analysis:
+    """Whatever `options` leave open is measured on a sample of each dialect's recordings.
+
+    Only systems that come `from_hub` get, unasked, a detector that has to be downloaded.
+    """
+    is_neural = from_hub if options.detector == "auto" else options.detector == "neural"
+    if is_neural:
+        load_network()
     taken: Counter[str | None] = Counter()
     each = max(8, _SURVEYED // max(1, len({u.dialect for u in clips.utterances})))
     sample = []
@@ -35,4 +42,6 @@ def choose_analysis(clips: ClipSet, options: TrainOptions) -> Analysis:
     # short clips cuts long recordings into windows like those clips.
     usual = np.quantile([found.seconds for found in surveys if found] or [0], 0.75)
     window = options.window or next((w for w in _WINDOWS if usual <= 1.3 * w), _WINDOWS[-1])
-    return Analysis(NARROW_RATE if is_narrow else WIDE_RATE, window)
+    return Analysis(
+        NARROW_RATE if is_narrow else WIDE_RATE, window, "neural" if is_neural else "energy"
+    )

@@ -10,10 +10,11 @@ import numpy as np
 
 from isogloss.audio.samples import Header
 from isogloss.core.arrays import Array, Arrays
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import Spans, Utterance
 from isogloss.frontends.base import Identity, row_count
 from isogloss.frontends.sources import WindowFeatures
 from isogloss.runtime.cache import Cache
+from isogloss.voices.left_out import LeftOut
 
 
 class Features(NamedTuple):
@@ -23,16 +24,22 @@ class Features(NamedTuple):
     speech: Array  # (windows,) seconds of speech
     frames: Array  # (windows,) counts of frames or tokens
     held: Arrays | None = None
+    # For each window in the cache: its voice's rank from 0, or -1. The arrays are of those of 0.
+    voices: tuple[int, ...] = ()
 
     @classmethod
     def holding(cls, features: Arrays, seconds: float) -> Self:
         return cls("", np.array([seconds]), np.array([row_count(features)]), features)
 
     def read(self, cache: Cache) -> Iterator[Arrays]:
-        """Each window's arrays in turn."""
+        """The arrays of each of the main voice's windows in turn."""
         if self.held is not None:
             return iter([self.held])
-        return (record for record in cache.read(self.key) if "summary" not in record)
+        return (record for voice, record in self.read_all(cache) if voice == 0)
+
+    def read_all(self, cache: Cache) -> Iterator[tuple[int, Arrays]]:
+        """Each cached window's voice, and its arrays."""
+        return zip(self.voices, cache.read(self.key), strict=False)  # a summary follows them
 
 
 @dataclass(frozen=True)
@@ -50,12 +57,20 @@ class Clip:
     seconds: float = 0.0  # decoded, pauses included
     spans: tuple[tuple[float, float], ...] = ()  # each window's, from the utterance's start
     notes: tuple[str, ...] = ()
+    left_out: LeftOut = field(default_factory=LeftOut)
+    turns: Spans | None = None  # the main voice's, if others were found
 
     @property
-    def content(self) -> tuple[str, float, float, int]:
-        """What identifies the sound, whatever the file is called: digest, start, end, channel."""
+    def main_voice(self) -> Utterance:
+        """The utterance, kept to its main voice. Any part of it is then that person's speech."""
+        return self.utterance._replace(turns=self.turns) if self.turns else self.utterance
+
+    @property
+    def content(self) -> tuple[str, float, float, int, Spans]:
+        """What identifies the sound, whatever its name: digest, start, end, channel and turns."""
         start, end, channel = self.utterance.start, self.utterance.end, self.utterance.channel
-        return self.digest, float(start), float(end or -1), -1 if channel is None else channel
+        channel, turns = -1 if channel is None else channel, self.utterance.turns or ()
+        return self.digest, float(start), float(end or -1), channel, turns
 
     @property
     def copy(self) -> int:

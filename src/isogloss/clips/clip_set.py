@@ -22,6 +22,7 @@ from isogloss.frontends.sources import Sources
 from isogloss.runtime.files import digest, make_key
 from isogloss.runtime.run import Run, start_run
 from isogloss.runtime.workers import Workers, batches
+from isogloss.voices.left_out import LeftOut
 
 log = logging.getLogger("isogloss")
 
@@ -88,6 +89,11 @@ class ClipSet:
     @property
     def utterances(self) -> list[Utterance]:
         return [clip.utterance for clip in self.clips]
+
+    @property
+    def left_out(self) -> LeftOut:
+        """What extraction found to be other than the clips' main voices."""
+        return LeftOut.total(clip.left_out for clip in self.clips)
 
     def without(self, reasons: Mapping[int, str]) -> Self:
         """The set without the clips at some positions, each skipped for its reason."""

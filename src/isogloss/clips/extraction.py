@@ -1,6 +1,5 @@
 """Runs front ends over clips, through the cache."""
 
-import json
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -8,42 +7,33 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import av
 import numpy as np
 
 from isogloss.audio.degrade import degrade
 from isogloss.audio.sources import source_signature
-from isogloss.audio.speech import HOPS_PER_SECOND
-from isogloss.audio.steps import End, Reader, Step
-from isogloss.audio.windows import Analysis
+from isogloss.audio.windows import Analysis, End, Step
 from isogloss.clips.clip import Clip, Features
+from isogloss.clips.summary import Summary, WindowLog
 from isogloss.core.errors import AudioError
 from isogloss.core.options import MIN_WINDOW
 from isogloss.core.utterance import Utterance
-from isogloss.frontends.base import Identity, row_count
+from isogloss.frontends.base import Identity
 from isogloss.frontends.sources import Sources, WindowFeatures
 from isogloss.runtime.cache import Cache, MissingEntry
 from isogloss.runtime.files import make_key
 from isogloss.runtime.run import Run
 from isogloss.runtime.workers import batches, shards_by_file
+from isogloss.voices.reader import Reader
 
 T = TypeVar("T")
 
 # Raise it with any change to what decoding, windowing, degrading or a front end gives.
-REVISION = 1
+REVISION = 2
 _FILES_AT_A_TIME = 4
-
-
-class _Summary(NamedTuple):
-    """The last record of a cache entry."""
-
-    seconds: float
-    notes: Sequence[str]
-    spans: list[list[float]]
-    speech: list[float]
-    frames: list[int]
+_NEXT_TO_NOTHING = 0.5  # seconds left out of a clip
 
 
 @dataclass(frozen=True)
@@ -78,39 +68,40 @@ class Extractor:
             for identity, key in own_keys.items():
                 summary = summaries[key]
                 assert summary is not None
-                features[identity] = Features(
-                    key, np.array(summary.speech), np.array(summary.frames, int)
-                )
-                seconds = round(sum(summary.speech), 2)
-                spans = tuple((start, end) for start, end in summary.spans)
-                clip = replace(
-                    clip, seconds=summary.seconds, spans=spans, notes=tuple(summary.notes)
-                )
+                features[identity] = summary.features(key)
+                seconds = round(float(features[identity].speech.sum()), 2)
+                clip = summary.describe(clip)
             for stream in sources.streams:
                 features[stream.identity] = Features.holding(stream.read(clip.utterance), seconds)
             return replace(clip, features=features)
 
         return [errors.get(i) or with_features(clip, keys[i]) for i, clip in enumerate(clips)]
 
-    def _key(self, clip: Clip, source: Identity) -> str:
-        return make_key(
-            REVISION, av.__version__, clip.content, clip.degradation, self.analysis, source
-        )
+    def _analysis_of(self, clip: Clip) -> Analysis:
+        """The network need not hear a copy or an excerpt if it left nothing out of the whole."""
+        if (clip.degradation or clip.excerpt) and clip.left_out.seconds < _NEXT_TO_NOTHING:
+            return self.analysis._replace(detector="energy")
+        return self.analysis
 
-    def _look_up(self, key: str) -> _Summary | None:
+    def _key(self, clip: Clip, source: Identity) -> str:
+        analysis = self._analysis_of(clip)
+        return make_key(REVISION, av.__version__, clip.content, clip.degradation, analysis, source)
+
+    def _look_up(self, key: str) -> Summary | None:
         try:
             (last,) = deque(self.cache.read(key), maxlen=1)  # all of it, to find any damage now
         except MissingEntry:
             return None
-        return _Summary(*json.loads(last["summary"].tobytes()))
+        return Summary.of_record(last)
 
     def _steps(self, clip: Clip) -> Iterator[Step]:
+        analysis = self._analysis_of(clip)
         if not clip.degradation:
-            return self.reader.steps(clip.utterance, self.analysis)
-        random = np.random.default_rng(int(make_key(clip.content, clip.degradation), 16))
+            return self.reader.steps(clip.utterance, analysis)
+        random = np.random.default_rng(int(make_key(clip.content[:4], clip.degradation), 16))
         # Shorter windows too, so that short recordings are nothing new to a model.
-        seconds = int(random.integers(MIN_WINDOW, self.analysis.window + 1))
-        steps = self.reader.steps(clip.utterance, self.analysis._replace(window=seconds))
+        seconds = int(random.integers(MIN_WINDOW, analysis.window + 1))
+        steps = self.reader.steps(clip.utterance, analysis._replace(window=seconds))
         return (step if isinstance(step, End) else degrade(step, random) for step in steps)
 
     def _store(
@@ -118,31 +109,23 @@ class Extractor:
         clip: Clip,
         keys: dict[Identity, str],
         extracted: Iterator[tuple[Utterance, WindowFeatures | End]],
-    ) -> dict[str, _Summary]:
+    ) -> dict[str, Summary]:
         """Write one clip's entries, taking from `extracted` up to and including its end."""
-        spans, speech = [], []
-        frames: dict[Identity, list[int]] = {identity: [] for identity in keys}
+        log = WindowLog()
         with ExitStack() as stack:
             writers = {own: stack.enter_context(self.cache.write(key)) for own, key in keys.items()}
             while not isinstance(item := next(extracted)[1], End):
-                assert item.window is not None
-                spans.append((item.window.positions[[0, -1]] / HOPS_PER_SECOND).tolist())
-                speech.append(item.speech_seconds)
+                log.add(item)
                 for identity, features in item.features.items():
-                    frames[identity].append(row_count(features))
                     writers[identity](features)
             if item.error:
                 raise AudioError(item.error)
             if source_signature(clip.utterance.path) != clip.signature:
                 raise AudioError("the file changed while it was being read")
-            summaries = {}
-            for identity, key in keys.items():
-                summaries[key] = _Summary(
-                    item.seconds or 0, item.notes, spans, speech, frames[identity]
-                )
-                text = json.dumps(summaries[key]).encode()
-                writers[identity]({"summary": np.frombuffer(text, np.uint8)})
-        return summaries
+            summaries = log.summaries(item, keys)
+            for identity, summary in summaries.items():
+                writers[identity](summary.record())
+        return {keys[identity]: summary for identity, summary in summaries.items()}
 
 
 Work = Callable[[Extractor, list[Clip]], Sequence[T]]

@@ -24,7 +24,14 @@ class RunKeywords(TypedDict, total=False):
     progress: Progress
 
 
-class TrainKeywords(RunKeywords, total=False):
+class VoiceKeywords(RunKeywords, total=False):
+    """Whose speech counts, where several people speak in a labelled recording."""
+
+    voices: Literal["main", "mix"] | None
+    turns: StrPath | None
+
+
+class TrainKeywords(VoiceKeywords, total=False):
     """What holds for a whole model, whatever its systems."""
 
     seed: int
@@ -33,9 +40,10 @@ class TrainKeywords(RunKeywords, total=False):
     band: Literal["auto", "narrow", "wide"]
     audit: bool
     window: int | None
+    detector: Literal["auto", "neural", "energy"]
 
 
-class TestKeywords(RunKeywords, total=False):
+class TestKeywords(VoiceKeywords, total=False):
     """How a test is scored."""
 
     cut: float | None

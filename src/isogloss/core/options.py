@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar, get_args, get_origin
 
 from isogloss.core.errors import OptionError, unknown
@@ -10,6 +11,7 @@ from isogloss.core.errors import OptionError, unknown
 T = TypeVar("T")
 
 MIN_WINDOW, MAX_WINDOW = 3, 18  # seconds; Whisper takes 30, and a window may run 60% over
+TURNS_OR_MIX = "Turns keep the voices apart, and `mix` blends them. Choose one."
 
 
 def option(default: T, description: str, **bounds: float) -> T:
@@ -90,6 +92,27 @@ class TrainOptions(Options):
         "Seconds in a window. By default 10, or 5 or 3 for a corpus of short clips.",
         ge=MIN_WINDOW,
         le=MAX_WINDOW,
+    )
+    detector: Literal["auto", "neural", "energy"] = option(
+        "auto",
+        "How speech is found. neural leaves out music and overlap and tells voices apart, with a "
+        "6 MB download. auto takes it if a system comes from the hub anyway, and else energy.",
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class VoiceOptions(Options):
+    """Whose speech counts, where several people speak in a recording."""
+
+    voices: Literal["main", "each", "mix"] | None = option(
+        None,
+        "The voice that speaks most (the default), all of them blended, or for identify a result "
+        "for each.",
+    )
+    turns: Path | None = option(
+        None,
+        "Who speaks when, in place of what is detected: an RTTM, a TextGrid with a tier for each "
+        "speaker, or a folder of either.",
     )
 
 

@@ -13,6 +13,18 @@ class Segment:
     end: float
     dialect: str | None  # None where a whole recording would be unknown or uncertain
     probabilities: dict[str, float]
+    speaker: str | None = None  # where several people speak
+
+
+@dataclass(frozen=True)
+class Voice:
+    """The answer for one of several people in a recording."""
+
+    speaker: str  # as the turns name them, or else voice1 for whoever speaks most, and so on
+    speech_seconds: float
+    status: Status
+    dialect: str | None
+    probabilities: dict[str, float] | None
 
 
 @dataclass(frozen=True)
@@ -36,7 +48,7 @@ class Result:
     start: float | None = None  # seconds, if the utterance is a span of its file
     end: float | None = None
     channel: int | None = None
-    speaker: str | None = None  # if turns were given
+    speaker: str | None = None  # if each person has a result
     message: str | None = None  # why the status is "error"
     notes: tuple[str, ...] = ()  # what was wrong or left out, in a file that could still be read
     timeline: tuple[Segment, ...] | None = None
@@ -44,9 +56,14 @@ class Result:
     # For live audio: the first answer that was sure enough, and whether the audio has ended.
     committed: Commitment | None = None
     final: bool | None = None
+    # If several people speak: all of them, the longest first. The answer above is the first one's.
+    voices: tuple[Voice, ...] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON fields. Those after `dialect` appear only when they hold something."""
         always = ("id", "path", "status", "dialect")
-        values = asdict(self) | {"notes": self.notes or None}
+        values: dict[str, Any] = asdict(self) | {"notes": self.notes or None}
+        for segment in values["timeline"] or ():
+            if segment["speaker"] is None:
+                del segment["speaker"]
         return {k: v for k, v in values.items() if k in always or v is not None}

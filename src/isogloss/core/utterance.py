@@ -1,5 +1,6 @@
 """The description of one stretch of speech. It holds no samples."""
 
+import math
 import re
 from typing import Literal, NamedTuple, cast
 
@@ -7,6 +8,13 @@ from isogloss.core.errors import OptionError
 
 Channel = int | Literal["each", "mix"] | None
 """A channel from 0, each apart, or their mix. None mixes unless the file is a two-sided call."""
+
+Voices = Literal["main", "each", "mix"]
+"""Whom to answer for where several people speak: the one who speaks most, each, or all blended."""
+
+Spans = tuple[tuple[float, float], ...]
+"""Starts and ends in seconds into a file, in order and without overlap."""
+THROUGHOUT: Spans = ((0.0, math.inf),)
 
 # The file extensions and column headings that mark a stream, such as phones or phones_hu.
 STREAM_NAME = re.compile(r"(phones|phonemes|words|tokens|units|chars)([-_ ]\w+)?")
@@ -44,6 +52,15 @@ class Utterance(NamedTuple):
     channel: int | None = None  # from 0; None mixes all channels
     fold: str | None = None
     streams: tuple[Stream, ...] = ()
+    turns: Spans | None = None  # when its speaker talks. None leaves that to the detector.
+    group: str | None = None  # without a speaker id: the voice or programme that was inferred
+
+    def spans(self) -> Spans:
+        """What is to be heard: the turns between its start and its end, or all of that."""
+        end = self.end or math.inf
+        turns = THROUGHOUT if self.turns is None else self.turns
+        inside = ((max(first, self.start), min(last, end)) for first, last in turns)
+        return tuple((first, last) for first, last in inside if first < last)
 
     def stream(self, name: str) -> Stream | None:
         return next((stream for stream in self.streams if stream.name == name), None)

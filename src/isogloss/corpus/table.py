@@ -68,7 +68,8 @@ def read_table(
         table.streams(),
     )
     # Utterance's own constructor is a Python call for each row.
-    return list(map(partial(tuple.__new__, Utterance), zip(*columns, strict=True)))
+    unset = [[None] * len(columns[0])] * (len(Utterance._fields) - len(columns))
+    return list(map(partial(tuple.__new__, Utterance), zip(*columns, *unset, strict=True)))
 
 
 class _Table:

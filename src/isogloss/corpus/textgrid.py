@@ -84,11 +84,25 @@ def _textgrids_in(folder: Path) -> dict[str, Path]:
     return {name[:-9]: folder / name for name in names if name.lower().endswith(".textgrid")}
 
 
-def _stretches(utterance: Utterance, path: Path, options: CorpusOptions) -> Iterator[Utterance]:
+def read_tiers(path: Path, encoding: str | None = None) -> list[tuple[str, list[Interval]]]:
+    """The interval tiers of a TextGrid file, with their names."""
     try:
-        tiers = parse_textgrid(read_text(path, options.encoding))
+        return parse_textgrid(read_text(path, encoding))
     except ValueError as error:
         raise CorpusError(f"{path} is not a TextGrid saved as text: {error}.") from None
+
+
+def spoken(intervals: list[Interval]) -> list[Interval]:
+    """The intervals that mark something other than a pause."""
+    return [
+        Interval(max(start, 0.0), end, text)
+        for start, end, text in intervals
+        if text.strip().casefold() not in _PAUSES and max(start, 0) < end < MAX_SECONDS
+    ]
+
+
+def _stretches(utterance: Utterance, path: Path, options: CorpusOptions) -> Iterator[Utterance]:
+    tiers = read_tiers(path, options.encoding)
     names = [name for name, _ in tiers]
     wanted = options.tier and options.tier.strip().casefold()
     chosen = [tier for tier in tiers if wanted in (None, tier[0].strip().casefold())]
@@ -102,12 +116,11 @@ def _stretches(utterance: Utterance, path: Path, options: CorpusOptions) -> Iter
     name, intervals = chosen[0]
     holds_dialects = role_of(name) == "dialect" and not utterance.dialect
     joined: list[Interval] = []
-    for start, end, text in intervals:
-        if text.strip().casefold() not in _PAUSES and max(start, 0) < end < MAX_SECONDS:
-            label = text.strip() if holds_dialects else ""
-            if joined and start - joined[-1].end <= _JOINED_GAP and joined[-1].text == label:
-                start = joined.pop().start
-            joined.append(Interval(max(start, 0.0), end, label))
+    for start, end, text in spoken(intervals):
+        label = text.strip() if holds_dialects else ""
+        if joined and start - joined[-1].end <= _JOINED_GAP and joined[-1].text == label:
+            start = joined.pop().start
+        joined.append(Interval(start, end, label))
     if not joined:
         log.warning(
             f"{path}: nothing is marked on the tier {name!r}, so the recording is left out."

@@ -13,6 +13,7 @@ from isogloss.core.labels import label_key
 from isogloss.core.options import CompareOptions
 from isogloss.corpus import Corpus, CorpusLike, as_corpus
 from isogloss.corpus.corpus import given_folds
+from isogloss.corpus.turns import choose_voices, split_voice_options
 from isogloss.evaluation.comparison import Comparison
 from isogloss.evaluation.contest import Contest
 from isogloss.evaluation.fusion import with_outside_scores
@@ -53,7 +54,8 @@ def compare(
         True
     """
     workers, values = Workers.split_from(options)
-    corpus = as_corpus(corpus)
+    whose, values = split_voice_options(values)
+    corpus = choose_voices(as_corpus(corpus), whose)
     plan = make_recipe(corpus, systems, tokens, recipe, values, CompareOptions)
     settings, files, notes = CompareOptions.parse(plan.options), {}, []
     named = scores if isinstance(scores, Mapping) else {os.fspath(x): x for x in several(scores)}
@@ -66,7 +68,7 @@ def compare(
         spelling = {label_key(label): label for label in corpus.labels}
         test = Corpus(
             u._replace(dialect=spelling.get(label_key(u.dialect or ""), u.dialect))
-            for u in as_corpus(test)
+            for u in choose_voices(as_corpus(test), whose)
         )
         require_common_labels(test.labels, corpus.labels)
 

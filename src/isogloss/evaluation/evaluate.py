@@ -18,6 +18,7 @@ from isogloss.core.scores import Scores
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import CorpusLike, as_corpus
 from isogloss.corpus.corpus import NO_LABELS
+from isogloss.corpus.turns import choose_voices, split_voice_options
 from isogloss.evaluation.score_files import ScoresLike, as_scores, refuse_score_scale, scored_rows
 from isogloss.evaluation.testset import (
     extract_tests,
@@ -30,6 +31,7 @@ from isogloss.model.model import Model
 from isogloss.runtime.account import read_secret
 from isogloss.runtime.workers import Workers
 from isogloss.stats.trials import Performance, Trials, measure
+from isogloss.voices.left_out import LeftOut
 
 log = logging.getLogger("isogloss")
 
@@ -103,11 +105,15 @@ def evaluate(
         (0.95, 0.88)
     """
     workers, values = Workers.split_from(options)
-    settings, corpus, cut = TestOptions.parse(values), as_corpus(corpus), None
+    whose, values = split_voice_options(values)
+    settings, corpus, cut = TestOptions.parse(values), choose_voices(as_corpus(corpus), whose), None
     if not corpus.labels:
         raise CorpusError(NO_LABELS)
     if isinstance(model, Model):
         refuse_score_scale(settings)
+        model.check_voices(whose.voices, bool(whose.turns))
+    elif whose.voices or whose.turns:
+        raise OptionError("`voices` and `turns` are for a model, not for scores.")
     else:
         model, notes = as_scores(model, corpus.labels, settings.score_scale)
     decision = Decision.make(model.labels, only)
@@ -118,6 +124,7 @@ def evaluate(
         utterances, skipped = scored_rows([u for u in corpus if u.dialect], {"the file": model})
         likelihoods = model.aligned([u.id for u in utterances], model.labels)
         seconds, refused = np.zeros(len(utterances)), np.zeros(len(utterances), bool)
+        left_out = LeftOut()
     else:
         cut = usable_cut(settings.cut, model.sources)
         with open_clips(corpus, model.sources, workers) as tests:
@@ -131,10 +138,11 @@ def evaluate(
             rows = identifier.score_clips(tests.clips, tests.run)
         utterances, skipped, notes = tests.utterances, tests.skipped, notes + unchecked
         likelihoods, refused = model.log_likelihoods(rows), model.refused(rows)
-        seconds = rows.seconds
+        seconds, left_out = rows.seconds, tests.left_out
 
     for note in notes:
         log.warning(note)
+    notes += filter(None, [left_out.describe()])
     likelihoods = likelihoods[:, decision.columns]
     dialects = np.array([utterance.dialect for utterance in utterances])
     inside = np.array([label_key(dialect) in keys for dialect in dialects])

@@ -58,10 +58,21 @@ def cut_into_pieces(
 
 
 def _pieces(clip: Clip, seconds: float) -> list[Clip]:
-    """Consecutive spans of exactly `seconds`. A recording shorter than that stays whole."""
-    utterance, pieces = clip.utterance, []
-    for i in range(math.floor(clip.seconds / seconds + 1e-6)):
-        start, end = utterance.start + i * seconds, utterance.start + (i + 1) * seconds
+    """Consecutive `seconds` of the main voice's turns. A recording with less stays whole."""
+    utterance, pieces = clip.main_voice, []
+    spans = np.array(utterance.spans())
+    lengths = np.diff(spans)[:, 0]
+    if math.isinf(spans[-1, 1]):
+        lengths[-1] = clip.seconds - lengths[:-1].sum()
+    total = lengths.sum() if clip.turns else min(lengths.sum(), clip.seconds)
+    joints = np.cumsum(lengths) - lengths  # where each turn starts, once they are joined
+
+    def in_file(joined: float) -> float:
+        turn = joints.searchsorted(joined, "right") - 1
+        return float(spans[turn, 0] + joined - joints[turn])
+
+    for i in range(math.floor(total / seconds + 1e-6)):
+        start, end = in_file(i * seconds), in_file((i + 1) * seconds)
         piece = utterance._replace(id=span_id(utterance.id, start, end, None), start=start, end=end)
         pieces.append(replace(clip, utterance=piece))
     return pieces or [clip]

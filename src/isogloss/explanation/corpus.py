@@ -14,11 +14,12 @@ from isogloss.clips.clip import Clip, Features
 from isogloss.clips.clip_set import Skipped, open_clips
 from isogloss.core.arrays import Array, Arrays
 from isogloss.core.errors import CorpusError
-from isogloss.core.keywords import RunKeywords
+from isogloss.core.keywords import VoiceKeywords
 from isogloss.core.labels import label_key
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import CorpusLike, as_corpus
 from isogloss.corpus.corpus import speaker_of
+from isogloss.corpus.turns import choose_voices, split_voice_options
 from isogloss.explanation.examples import (
     Example,
     Spot,
@@ -94,7 +95,7 @@ def explain(
     *,
     top: int = 10,
     clips: bool = True,
-    **run: Unpack[RunKeywords],
+    **options: Unpack[VoiceKeywords],
 ) -> Explanation:
     """Find the n-grams and the sounds that set each dialect apart in a labelled corpus.
 
@@ -110,7 +111,9 @@ def explain(
     if not any(part.system.explains for part in model.parts):
         raise CorpusError("This model has neither tokens nor mixtures. Explain single recordings.")
     columns = {label_key(label): k for k, label in enumerate(model.labels)}
-    corpus = as_corpus(corpus)
+    whose, run = split_voice_options(options)
+    model.check_voices(whose.voices, bool(whose.turns))
+    corpus = choose_voices(as_corpus(corpus), whose)
     wanted = [u for u in corpus if label_key(u.dialect or "") in columns]
     if len({u.dialect for u in wanted}) < 2:
         raise CorpusError(
@@ -293,6 +296,8 @@ def _examples(
     (features, spots), sources = item, Sources.of([source])
     if sources.streams:
         return [(spot, token_example(spot, sources.streams[0], clips)) for spot in spots]
-    windows = windows_of(spots[0].utterance, analysis, 1 + max(spot.window for spot in spots))
+    windows = windows_of(
+        spots[0].utterance, analysis, features.voices, 1 + max(spot.window for spot in spots)
+    )
     hops = list(map(sources.front_ends[0].row_hops, windows, features.read(cache)))
     return [(x, audio_example(x, windows[x.window], hops[x.window], clips)) for x in spots]

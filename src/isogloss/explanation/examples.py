@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from isogloss.audio.decode import AudioFile
 from isogloss.audio.speech import HOPS_PER_SECOND
-from isogloss.audio.steps import Reader
 from isogloss.audio.windows import Analysis, Window
 from isogloss.core.arrays import Array
 from isogloss.core.utterance import Utterance
 from isogloss.frontends.token_stream import TokenStream
+from isogloss.voices.reader import Reader
 
 CLIP_RATE = 16_000
 EXAMPLES = 3  # of each finding, by different speakers
@@ -48,9 +48,13 @@ class Example:
     samples: Array | None  # at CLIP_RATE, with a quarter of a second on each side
 
 
-def windows_of(utterance: Utterance, analysis: Analysis, count: int) -> list[Window]:
+def windows_of(
+    utterance: Utterance, analysis: Analysis, voices: Sequence[int], count: int
+) -> list[Window]:
+    """The main voice's first `count` windows, given the rank of every window's voice."""
     with Reader() as reader:
-        steps = islice(reader.steps(utterance, analysis), count)
+        main = compress(reader.steps(utterance, analysis), (voice == 0 for voice in voices))
+        steps = islice(main, count)
         return [step for step in steps if isinstance(step, Window)]
 
 

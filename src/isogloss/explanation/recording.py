@@ -6,13 +6,13 @@ from typing import Unpack
 
 import numpy as np
 
-from isogloss.audio.steps import Reader
 from isogloss.core.arrays import Array
 from isogloss.core.errors import AudioError
-from isogloss.core.keywords import RunKeywords
+from isogloss.core.keywords import VoiceKeywords
 from isogloss.core.result import Result
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import Input, load_inputs
+from isogloss.corpus.turns import choose_voices, split_voice_options
 from isogloss.explanation.examples import Example, Place, example
 from isogloss.frontends.token_stream import TokenStream
 from isogloss.inference.decision import Decision
@@ -20,6 +20,7 @@ from isogloss.inference.job import Job
 from isogloss.inference.scorer import Part, Rows
 from isogloss.model.model import Model
 from isogloss.runtime.workers import Workers
+from isogloss.voices.reader import Reader
 
 STRONGEST = 5  # stretches for each of the likeliest dialects
 RIVALS = 3
@@ -43,7 +44,7 @@ class RecordingExplanation:
 
 
 def explain_recording(
-    model: Model, recording: Input, *, clips: bool = True, **run: Unpack[RunKeywords]
+    model: Model, recording: Input, *, clips: bool = True, **options: Unpack[VoiceKeywords]
 ) -> RecordingExplanation:
     """Find what each second, or each few tokens, added to each dialect's log-likelihood.
 
@@ -55,7 +56,9 @@ def explain_recording(
     Examples:
         >>> isogloss.write_account(isogloss.explain_recording(model, "call.mp3"), "explanation/")
     """
-    utterance, workers = load_inputs(recording)[0], Workers.of(**run)
+    whose, run = split_voice_options(options)
+    model.check_voices(whose.voices, bool(whose.turns))
+    utterance, workers = choose_voices(load_inputs(recording), whose)[0], Workers.of(**run)
     model.sources.check([utterance])
     job = Job(model.identifier(workers.device), Decision.make(model.labels))
     result, track = job.single(utterance, workers, Reader(), in_stretches=True)

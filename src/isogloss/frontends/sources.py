@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from isogloss.audio.steps import End, Step
-from isogloss.audio.windows import Window
+from isogloss.audio.windows import End, Step, Window
 from isogloss.core.arrays import Arrays
 from isogloss.core.errors import CorpusError, OptionError
 from isogloss.core.result import MIN_SPEECH_SECONDS

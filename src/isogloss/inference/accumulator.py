@@ -41,6 +41,10 @@ class Accumulator:
             for sums, own in zip(self._sums, weights, strict=True):
                 np.add.at(sums, owners, own[:, None] * values)
 
+    def merge(self, other: "Accumulator") -> None:
+        """Take all the rows that another has been given, which must be some."""
+        self._shape, self._sums = other._shape, self._sums + other._sums
+
     @property
     def seconds(self) -> float:
         """All the speech that was added to the first recording, whether left out or not."""

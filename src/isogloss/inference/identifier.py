@@ -2,49 +2,35 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from isogloss.audio.steps import End
+from isogloss.audio.windows import End
 from isogloss.clips.clip import Clip
 from isogloss.core.errors import if_weights_are_missing
-from isogloss.core.result import MIN_SPEECH_SECONDS, Result
+from isogloss.core.result import MIN_SPEECH_SECONDS, Result, Status, Voice
 from isogloss.core.utterance import Utterance
 from isogloss.frontends.sources import Sources, Steps, WindowFeatures
-from isogloss.inference.accumulator import Accumulator, accumulate_clips
+from isogloss.inference.accumulator import accumulate_clips
 from isogloss.inference.decision import Decision
 from isogloss.inference.parameters import Parameters
 from isogloss.inference.scorer import Rows, Scorer, score_clips
 from isogloss.inference.stretches import Stretches, split_window
 from isogloss.inference.timeline import with_timeline
+from isogloss.inference.track import ScoredWindow, Track, Tracks
 from isogloss.runtime.run import Run
 from isogloss.runtime.workers import Workers, batches
 from isogloss.systems.base import Attributor
+from isogloss.voices.segmentation import load_network
 
 _WHERE_WEIGHTS_ARE = (
     "Say where the weights that the model was trained with are: --encoder FOLDER, or "
     "--encoder OWNER/NAME@REVISION."
 )
-ScoredWindow = tuple[Rows, Stretches | None]
-
-
-@dataclass
-class Track:
-    """What is kept of an utterance's windows: running means, and if asked a row a second."""
-
-    accumulator: Accumulator
-    stretches: list[Stretches] = field(default_factory=list)
-
-    def add(self, rows: Rows, stretches: Stretches | None) -> None:
-        self.accumulator.add(rows)
-        if stretches:
-            self.stretches.append(stretches)
-
-    def copy(self) -> "Track":
-        return Track(copy.deepcopy(self.accumulator), list(self.stretches))
+_WORTH_A_NOTE = 1.0  # seconds that were left out
 
 
 class Identifier:
@@ -60,6 +46,8 @@ class Identifier:
         with if_weights_are_missing(_WHERE_WEIGHTS_ARE):
             for part in self.parts:
                 part.source.prepare(device)
+        if parameters.analysis.detector == "neural":
+            load_network()
         self.sources = Sources.of({p.source.identity: p.source for p in self.parts}.values())
         self._scorer = Scorer(self.parts)
 
@@ -78,36 +66,56 @@ class Identifier:
         for batch in workers.map(work, batches(steps, self.sources.batch)):
             yield from batch
 
-    def new_track(self) -> Track:
-        return Track(Accumulator(self.parameters.gate))
+    def new_tracks(self) -> Tracks:
+        return Tracks(self.parameters.gate)
 
-    def result(
-        self, utterance: Utterance, track: Track, end: End, decision: Decision, timeline: bool
-    ) -> Result:
-        """The answer for an utterance whose windows have been added to `track`."""
-        path, channel = utterance.path or None, utterance.channel
-        result = Result(utterance.id, path, "error", channel=channel, speaker=end.speaker)
+    def results(
+        self,
+        utterance: Utterance,
+        tracks: Tracks,
+        end: End,
+        decision: Decision,
+        timeline: bool,
+        each: bool = False,
+    ) -> list[Result]:
+        """The answer for an utterance whose windows are in `tracks`, or one for `each` voice."""
+        result = Result(utterance.id, utterance.path or None, "error", channel=utterance.channel)
         if utterance.start or utterance.end is not None:
             result = replace(result, start=utterance.start, end=utterance.end)
         if end.error:
-            return replace(result, message=end.error)
+            speaker = end.speakers[0] if each and end.speakers else None
+            return [replace(result, message=end.error, speaker=speaker)]
+        voices = tracks.by_voice(end)
+        if end.seconds is not None:
+            scraps = tracks.seconds - sum(track.accumulator.seconds for track in voices)
+            result = replace(result, seconds=round(end.seconds, 3), notes=_notes(end, scraps))
+        results = [self._decided(result, track, decision) for track in voices]
+        if not each:
+            several = tuple(
+                Voice(str(x.speaker), x.speech_seconds or 0, x.status, x.dialect, x.probabilities)
+                for x in results
+            )
+            results = [replace(results[0], speaker=None, voices=several if several[1:] else None)]
+        if timeline:
+            return [with_timeline(x, voices, self.parameters, decision, each) for x in results]
+        return results
+
+    def _decided(self, result: Result, track: Track, decision: Decision) -> Result:
+        """The result with one voice's answer."""
         total = track.accumulator.seconds
         means = track.accumulator.means() if total else None
-        speech, notes = round(float(means.seconds[0]), 2) if means else 0.0, end.notes
+        speech, notes = round(float(means.seconds[0]), 2) if means else 0.0, result.notes
         if left_out := round(total - speech, 1):
             notes += (f"left out {left_out:g} s unlike the training speech, such as music",)
-        if end.seconds is not None:
-            result = replace(
-                result, seconds=round(end.seconds, 3), speech_seconds=speech, notes=notes
-            )
+        if result.seconds is not None:
+            result = replace(result, speech_seconds=speech, notes=notes)
         if means is None or speech < MIN_SPEECH_SECONDS:
-            result = replace(result, status="too_short" if speech else "no_speech")
-        else:
-            ((status, dialect, probabilities),) = decision.decide(self.parameters, means)
-            result = replace(result, status=status, dialect=dialect, probabilities=probabilities)
-        if timeline:
-            return with_timeline(result, track.stretches, self.parameters, decision)
-        return result
+            status: Status = "too_short" if speech else "no_speech"
+            return replace(result, status=status, speaker=track.speaker)
+        ((status, dialect, chances),) = decision.decide(self.parameters, means)
+        return replace(
+            result, status=status, dialect=dialect, probabilities=chances, speaker=track.speaker
+        )
 
     def _score_batch(
         self, in_stretches: bool, steps: Steps
@@ -120,7 +128,10 @@ class Identifier:
             rows = Rows.of_windows(self._scorer.score(windows), seconds)
             for i, window in enumerate(windows):
                 own = Rows(*(column[i : i + 1] for column in rows))
-                scored.append((own, self._stretches(window, own) if in_stretches else None))
+                stretches = self._stretches(window, own) if in_stretches else None
+                scored.append(
+                    ScoredWindow(own, stretches, window.window.voice if window.window else 0)
+                )
         waiting = iter(scored)
         return [(u, item if isinstance(item, End) else next(waiting)) for u, item in extracted]
 
@@ -139,3 +150,14 @@ class Identifier:
     @cached_property
     def _attributors(self) -> list[Attributor]:
         return [part.system.attributor(part.parameters) for part in self.parts[:-1]]
+
+
+def _notes(end: End, scraps: float) -> tuple[str, ...]:
+    """What was wrong with a recording, and what the detector left out of it."""
+    left_out = {
+        "of music or noise": end.non_speech_seconds,
+        "where people speak at once": end.overlap_seconds,
+        "unlike any of its voices": scraps,
+    }
+    told = (f"left out {x:.0f} s {what}" for what, x in left_out.items() if x >= _WORTH_A_NOTE)
+    return (*end.notes, *told)

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from isogloss.audio.steps import End, Reader, Step
-from isogloss.core.errors import AudioError
+from isogloss.audio.windows import End, Step
+from isogloss.core.errors import AudioError, OptionError
 from isogloss.core.result import Result
-from isogloss.core.utterance import Channel, Utterance, check_channel
-from isogloss.corpus.rttm import Spans
+from isogloss.core.utterance import THROUGHOUT, Channel, Spans, Utterance, Voices, check_channel
 from isogloss.inference.decision import Decision
-from isogloss.inference.identifier import Identifier, Track
+from isogloss.inference.identifier import Identifier
+from isogloss.inference.track import Track, Tracks
 from isogloss.runtime.workers import Workers, shards_by_file
+from isogloss.voices.reader import Reader
 
 _FILES_PER_JOB, _MOST_FILES_PER_SHARD = 8, 8
 
@@ -25,12 +26,17 @@ class Job:
     channel: Channel = None
     timeline: bool = False
     turns: Mapping[str, Mapping[str, Spans]] = field(default_factory=dict)  # by id and speaker
+    voices: Voices | None = None  # by default the main one, or with `turns` each
 
     def __post_init__(self) -> None:
         check_channel(self.channel)
         self.identifier.sources.refuse_audio_options(
-            channel=self.channel is not None, timeline=self.timeline, turns=self.turns
+            channel=self.channel is not None,
+            timeline=self.timeline,
+            turns=self.turns,
+            voices=self.voices,
         )
+        self.identifier.parameters.check_voices(self.voices, bool(self.turns))
 
     def run(self, utterances: list[Utterance], workers: Workers) -> Iterator[Result]:
         """Start the workers, and give the results of any number of files in their order."""
@@ -56,13 +62,17 @@ class Job:
     ) -> Iterator[Result]:
         """Decode on this thread, and score the windows on `workers`, which are started."""
         with reader:
-            for side, track, end in self._tracks(utterances, workers, reader, self.timeline):
-                yield self.identifier.result(side, track, end, self.decision, self.timeline)
+            for side, tracks, end in self._tracks(utterances, workers, reader, self.timeline):
+                yield from self.identifier.results(
+                    side, tracks, end, self.decision, self.timeline, self._each
+                )
 
     def single(
         self, utterance: Utterance, workers: Workers, reader: Reader, in_stretches: bool = False
     ) -> tuple[Result, Track]:
-        """The only answer for an utterance. Raises AudioError for bad audio, or for several."""
+        """The only answer, and its voice's track. Raises AudioError for bad audio or a call."""
+        if self._each:
+            raise OptionError("A result lists its `voices`. For a row each, use isogloss.identify.")
         name, job = utterance.path or utterance.id, self
         with workers.started() as workers, reader:
             if self.identifier.sources.audio:
@@ -74,46 +84,76 @@ class Job:
                         "or use isogloss.identify."
                     )
                 job = replace(self, channel="mix")
-            tracks = job._tracks([utterance], workers, reader, self.timeline or in_stretches)
-            ((_, track, end),) = tracks
+            in_stretches = self.timeline or in_stretches
+            ((_, tracks, end),) = job._tracks([utterance], workers, reader, in_stretches)
         if end.error:
             raise AudioError(f"{name}: {end.error}")
-        return self.identifier.result(utterance, track, end, self.decision, self.timeline), track
+        (result,) = self.identifier.results(utterance, tracks, end, self.decision, self.timeline)
+        return result, tracks.by_voice(end)[0]
+
+    @property
+    def _each(self) -> bool:
+        return self.voices == "each" or (self.voices is None and bool(self.turns))
 
     def _tracks(
         self, utterances: Sequence[Utterance], workers: Workers, reader: Reader, in_stretches: bool
-    ) -> Iterator[tuple[Utterance, Track, End]]:
+    ) -> Iterator[tuple[Utterance, Tracks, End]]:
         steps = (pair for utterance in utterances for pair in self._steps(utterance, reader))
-        track = self.identifier.new_track()
+        tracks = self.identifier.new_tracks()
         for side, item in self.identifier.score_steps(steps, workers, in_stretches):
             if isinstance(item, End):
-                yield side, track, item
-                track = self.identifier.new_track()
+                yield side, tracks, item
+                tracks = self.identifier.new_tracks()
             else:
-                track.add(*item)
+                tracks.add(item)
 
     def _steps(
         self, utterance: Utterance, reader: Reader
     ) -> Iterator[tuple[Utterance, Step | None]]:
         sources, turns = self.identifier.sources, self.turns.get(utterance.id)
         if turns == {}:
-            yield utterance, End(error="the RTTM has no turns for it")
+            yield utterance, End(error="the file of turns has none for it")
         elif lacking := sources.lacking(utterance):
             yield utterance, End(error=lacking)
         elif not sources.audio:
             if sources.token_seconds(utterance):
                 yield utterance, None
             yield utterance, End()
-        else:
+        elif turns:
             # Turns say who speaks when, and so take the place of sides.
-            channel = "mix" if turns and self.channel is None else self.channel
-            for side in reader.sides(utterance, channel):
-                for speaker, spans in turns.items() if turns else [(None, None)]:
-                    for step in reader.steps(side, self.identifier.parameters.analysis, spans):
-                        yield (
-                            side,
-                            step._replace(speaker=speaker) if isinstance(step, End) else step,
-                        )
+            for side in reader.sides(utterance, "mix" if self.channel is None else self.channel):
+                yield from ((side, step) for step in self._turn_steps(side, turns, reader))
+        else:
+            if self.voices == "mix" and utterance.turns is None:
+                utterance = utterance._replace(turns=THROUGHOUT)
+            for side in reader.sides(utterance, self.channel):
+                yield from (
+                    (side, x) for x in reader.steps(side, self.identifier.parameters.analysis)
+                )
+
+    def _turn_steps(
+        self, utterance: Utterance, turns: Mapping[str, Spans], reader: Reader
+    ) -> Iterator[Step]:
+        """Each speaker's windows. They end apart if each gets a result, and else together."""
+        ends = []
+        for number, (speaker, spans) in enumerate(turns.items()):
+            own = utterance._replace(turns=spans)
+            for step in reader.steps(own, self.identifier.parameters.analysis):
+                if not isinstance(step, End):
+                    yield step._replace(voice=0 if self._each else number)
+                elif self._each:
+                    yield step._replace(speakers=(speaker,))
+                else:
+                    ends.append(step)
+        if ends:
+            yield End(
+                sum(end.seconds or 0 for end in ends),
+                tuple(dict.fromkeys(note for end in ends for note in end.notes)),
+                next((end.error for end in ends if end.error), None),
+                tuple(turns),
+                non_speech_seconds=sum(end.non_speech_seconds for end in ends),
+                overlap_seconds=sum(end.overlap_seconds for end in ends),
+            )
 
     def _results_of_shard(self, shard: list[Utterance]) -> list[Result]:
         return list(self.results(shard, Workers(), Reader()))

@@ -1,22 +1,25 @@
 """A running answer for audio that is still arriving."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from isogloss.audio.echo import EchoCanceller
 from isogloss.audio.samples import RawSamples
-from isogloss.audio.steps import End
-from isogloss.audio.windows import Window, Windower
+from isogloss.audio.windows import End, Window
+from isogloss.core.arrays import Array
 from isogloss.core.errors import IsoglossError, OptionError
 from isogloss.core.result import Commitment, Result
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import Utterance, Voices
 from isogloss.inference.decision import Decision
-from isogloss.inference.identifier import Identifier, Track
+from isogloss.inference.identifier import Identifier
+from isogloss.inference.track import ScoredWindow, Tracks
 from isogloss.runtime.workers import Workers
+from isogloss.voices.windower import windower_for
 
 # Each look scores the open window again, so looks grow further apart: by this share of the speech
 # so far, and by half a second at the least. The number of looks then grows only as a logarithm.
@@ -41,18 +44,34 @@ class LiveStream:
         error_rate: float = 0.05,
         timeline: bool = False,
         workers: Workers | None = None,
+        voices: Voices | None = None,
+        side: int | None = None,
     ) -> None:
         if not 0 < error_rate < 1:
             raise OptionError(f"The error rate must be between 0 and 1, not {error_rate}.")
-        self._utterance = Utterance("stream", "")
+        if side not in (None, 0, 1):
+            raise OptionError(f"The side of a call is 0 or 1, not {side!r}.")
+        self._utterance = Utterance("stream", "", channel=side)
         identifier.sources.check([self._utterance._replace(path="stream")])
+        identifier.parameters.check_voices(voices)
+        if voices == "each":
+            raise OptionError(
+                "A live answer is the main voice's, and lists the others in `voices`."
+            )
         analysis = identifier.parameters.analysis
         self._identifier, self._decision, self._workers = identifier, decision, workers or Workers()
         self._error_rate, self._timeline = error_rate, timeline
-        self._samples = RawSamples(sample_rate, encoding, analysis.rate)
-        self._windower, self._track = Windower(analysis), identifier.new_track()
-        self._due, self._finished = 1.0, False
-        self.result = replace(self._result(self._track, 0.0), final=False)
+        self._samples = RawSamples(sample_rate, encoding, analysis.rate, both=side is not None)
+        self._canceller = None if side is None else EchoCanceller(analysis.rate)
+        self._order = [1, 0] if side else [0, 1]  # the near side first
+        self._windower, self._tracks = (
+            windower_for(analysis, voices != "mix"),
+            identifier.new_tracks(),
+        )
+        # The windows that the last look scored, by their hops. The next will have many of the same.
+        self._recent: dict[bytes, ScoredWindow] = {}
+        self._due, self._finished = 0.0, False
+        self.result = replace(self._result(self._tracks, End(0.0)), final=False)
 
     @property
     def committed(self) -> Commitment | None:
@@ -70,11 +89,11 @@ class LiveStream:
         return self._samples.bytes_wanted
 
     def push(self, chunk: ArrayLike | bytes) -> Result:
-        """Take mono samples, or bytes in the stream's encoding. Returns the latest result."""
+        """Take samples, or bytes in the stream's encoding. Returns the latest result."""
         if self._finished:
             raise IsoglossError("This stream has finished. Start another with model.stream().")
-        for second in self._samples.push(chunk):
-            self._score(self._windower.push(second), self._track)
+        for second in self._own_side(self._samples.push(chunk)):
+            self._score(self._windower.push(second), self._tracks)
             self._look()
         return self.result
 
@@ -82,37 +101,53 @@ class LiveStream:
         """End the stream, and return the result for all its audio."""
         if not self._finished:
             self._finished = True
-            self._score(self._windower.run(self._samples.finish()), self._track)
-            self._update(self._track, self.seconds)
+            self._score(self._windower.run(self._own_side(self._samples.finish())), self._tracks)
+            self._update(self._tracks, self._windower.end()._replace(seconds=self.seconds))
         return self.result
 
+    def _own_side(self, blocks: Iterable[Array]) -> Iterator[Array]:
+        for block in blocks:
+            yield from self._canceller.push(block[:, self._order]) if self._canceller else [block]
+        if self._canceller and self._finished:
+            yield from self._canceller.finish()
+
     def _look(self) -> None:
-        rest = list(copy.deepcopy(self._windower).finish())
-        speech = self._track.accumulator.seconds + sum(window.speech_seconds for window in rest)
-        # Until there is a probability, a look is nearly free.
-        if speech >= self._due or not self.result.probabilities:
-            so_far = self._track.copy()
-            self._score(rest, so_far)
-            self._update(so_far, round(self._windower.seconds))
+        sound = self._windower.sound_seconds()
+        # Until there is a probability, a look runs no encoder.
+        if sound >= self._due or not self.result.probabilities:
+            windower, so_far = copy.deepcopy(self._windower), self._tracks.copy()
+            self._recent = self._score(windower.finish(), so_far)
+            self._update(so_far, windower.end()._replace(seconds=float(round(windower.seconds))))
             pace = _PACE * (4 if self.committed else 1)
-            self._due = speech + float(np.clip(pace * speech, 0.5, _SLOWEST))
+            self._due = sound + float(np.clip(pace * so_far.seconds, 0.5, _SLOWEST))
 
-    def _score(self, windows: Iterable[Window], track: Track) -> None:
-        steps = ((self._utterance, window) for window in windows)
-        for _, scored in self._identifier.score_steps(steps, self._workers, self._timeline):
-            assert not isinstance(scored, End)
-            track.add(*scored)
+    def _score(self, windows: Iterable[Window], tracks: Tracks) -> dict[bytes, ScoredWindow]:
+        """Add the windows to the tracks, and return their scores by their hops."""
+        by_hops = {
+            window.positions.tobytes() + window.speech.tobytes(): window for window in windows
+        }
+        scored = {key: self._recent[key] for key in by_hops if key in self._recent}
+        new = [key for key in by_hops if key not in scored]
+        steps = ((self._utterance, by_hops[key]) for key in new)
+        items = self._identifier.score_steps(steps, self._workers, self._timeline)
+        for key, (_, item) in zip(new, items, strict=True):
+            assert not isinstance(item, End)
+            scored[key] = item
+        for key, window in by_hops.items():
+            tracks.add(scored[key]._replace(voice=window.voice))
+        return scored
 
-    def _result(self, track: Track, seconds: float) -> Result:
-        end = End(float(seconds))
-        return self._identifier.result(self._utterance, track, end, self._decision, self._timeline)
+    def _result(self, tracks: Tracks, end: End) -> Result:
+        return self._identifier.results(
+            self._utterance, tracks, end, self._decision, self._timeline
+        )[0]
 
-    def _update(self, track: Track, seconds: float) -> None:
-        result, committed = self._result(track, seconds), self.committed
+    def _update(self, tracks: Tracks, end: End) -> None:
+        result, committed = self._result(tracks, end), self.committed
         calibrated = self._identifier.parameters.options.calibrate
         if calibrated and not committed and is_sure(result, self.result, self._error_rate):
             committed = Commitment(
-                str(result.dialect), round(seconds, 3), result.speech_seconds or 0
+                str(result.dialect), result.seconds or 0, result.speech_seconds or 0
             )
         self.result = replace(result, committed=committed, final=self._finished)
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from isogloss.audio.windows import Analysis
 from isogloss.core.arrays import Array
-from isogloss.core.errors import ModelError
-from isogloss.core.options import TrainOptions
+from isogloss.core.errors import ModelError, OptionError
+from isogloss.core.options import TURNS_OR_MIX, TrainOptions, VoiceOptions
+from isogloss.core.utterance import Voices
 from isogloss.frontends.sources import Sources
 from isogloss.inference.scorer import Part, Rows
 from isogloss.stats.calibration import Calibration
@@ -36,6 +37,17 @@ class Parameters:
     def sources(self) -> Sources:
         """What the systems read. These are not prepared: an `Identifier` has its own."""
         return Sources.of(part.source for part in self.parts)
+
+    def check_voices(self, voices: Voices | None, has_turns: bool = False) -> None:
+        """Raise OptionError unless this model can answer for those voices."""
+        VoiceOptions.parse({"voices": voices})
+        if has_turns and voices == "mix":
+            raise OptionError(TURNS_OR_MIX)
+        if voices in ("main", "each") and not has_turns and self.analysis.detector != "neural":
+            raise OptionError(
+                "This model finds speech by its energy, and cannot tell voices apart. Give it "
+                "turns, or train one with --detector neural."
+            )
 
     def novelty(self, rows: Rows) -> Array:
         """(rows,): by how many deviations each lies further out than held-out speech does."""

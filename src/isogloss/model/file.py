@@ -54,6 +54,7 @@ class _Header:
     longest: float
     gate: Gate
     training: TrainingRecord
+    detector: Literal["energy", "neural"] = "energy"
 
 
 def describe(model: Contents) -> dict[str, Any]:
@@ -75,6 +76,7 @@ def describe(model: Contents) -> dict[str, Any]:
         model.calibration.longest,
         model.gate,
         model.record,
+        model.analysis.detector,
     )
     return {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(header)}
 
@@ -142,7 +144,7 @@ def _assemble(header: _Header, arrays: Arrays, encoder: StrPath | None) -> Conte
     fusion = group("calibration")
     return Contents(
         tuple(header.labels),
-        Analysis(header.rate, header.window),
+        Analysis(header.rate, header.window, header.detector),
         TrainOptions.parse(header.options),
         tuple(parts),
         distance,

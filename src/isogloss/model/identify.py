@@ -6,9 +6,9 @@ from typing import Unpack
 
 from isogloss.core.keywords import RunKeywords, StrPath
 from isogloss.core.result import Result
-from isogloss.core.utterance import Channel
+from isogloss.core.utterance import Channel, Voices
 from isogloss.corpus import Input, load_inputs
-from isogloss.corpus.rttm import match_turns
+from isogloss.corpus.turns import match_turns
 from isogloss.inference.decision import Decision
 from isogloss.inference.job import Job
 from isogloss.model.model import Model
@@ -25,6 +25,7 @@ def identify(
     channel: Channel = None,
     timeline: bool = False,
     turns: StrPath | None = None,
+    voices: Voices | None = None,
     **run: Unpack[RunKeywords],
 ) -> Iterator[Result]:
     """Tell the dialect of each recording, side of a call or speaker, in input order.
@@ -35,7 +36,8 @@ def identify(
         model: From `train` or `load_model`.
         inputs: Audio files, folders, manifests or utterances.
         channel: As for `Model.identify`, or `"each"`. By default, each side of a two-sided call.
-        turns: An RTTM file of who speaks when. Each speaker then gets a result.
+        turns: Who speaks when: an RTTM, a TextGrid, or a folder of either.
+        voices: As for `Model.identify`, or `"each"` for a result each: the default with `turns`.
 
     The other keywords are those of `Model.identify`.
 
@@ -48,5 +50,5 @@ def identify(
     model.sources.check(utterances)
     workers = Workers.of(**run).suited_to(len(utterances), model.sources.files_per_process)
     speakers = {} if turns is None else match_turns(Path(turns), utterances)
-    job = Job(model.identifier(workers.device), decision, channel, timeline, speakers)
+    job = Job(model.identifier(workers.device), decision, channel, timeline, speakers, voices)
     return job.run(utterances, workers)

@@ -11,7 +11,6 @@ from typing import Literal, Unpack
 from numpy.typing import ArrayLike
 
 from isogloss.audio.samples import Samples
-from isogloss.audio.steps import Reader
 from isogloss.core.errors import OptionError
 from isogloss.core.keywords import RunKeywords, StrPath
 from isogloss.core.result import Result
@@ -23,6 +22,7 @@ from isogloss.inference.live import LiveStream
 from isogloss.model.contents import Contents
 from isogloss.model.file import read_model, write_model
 from isogloss.runtime.workers import Workers
+from isogloss.voices.reader import Reader
 
 _preparing = threading.Lock()
 
@@ -60,6 +60,7 @@ class Model(Contents):
         min_confidence: float = 0.0,
         channel: Channel = None,
         timeline: bool = False,
+        voices: Literal["main", "mix"] | None = None,
         **run: Unpack[RunKeywords],
     ) -> Result:
         """Tell the dialect of one recording.
@@ -73,6 +74,7 @@ class Model(Contents):
             min_confidence: The probability below which the status is `uncertain`.
             channel: A channel from 0, or `"mix"`. By default the mix, unless it is a call.
             timeline: Also tell which dialect is spoken when.
+            voices: Answer for the voice that speaks most, as by default, or for all blended.
 
         Raises:
             AudioError: For bad audio, and for a two-sided call without `channel`.
@@ -100,7 +102,7 @@ class Model(Contents):
         self.sources.check([utterance])
         if streams and not self.sources.streams:
             raise OptionError("This model takes audio, and reads no tokens.")
-        job = Job(self.identifier(workers.device), decision, channel, timeline)
+        job = Job(self.identifier(workers.device), decision, channel, timeline, voices=voices)
         result, _ = job.single(utterance, workers, reader)
         return result if sample_rate is None else replace(result, path=None)
 
@@ -114,6 +116,8 @@ class Model(Contents):
         prior: Mapping[str, float] | None = None,
         min_confidence: float = 0.0,
         timeline: bool = False,
+        voices: Literal["main", "mix"] | None = None,
+        side: Literal[0, 1] | None = None,
         **run: Unpack[RunKeywords],
     ) -> LiveStream:
         """Start a running answer for one channel of live audio. It works on the caller's thread.
@@ -122,12 +126,16 @@ class Model(Contents):
             sample_rate: In Hz.
             encoding: Of chunks that are bytes: 16-bit little-endian PCM, or G.711 mu-law.
             error_rate: How often the answer that the stream commits to may be wrong.
+            side: For a call. Chunks then hold both sides, as (samples, 2) or interleaved bytes,
+                and this one is judged without the other's echo.
 
         The other keywords are those of `identify`.
         """
         decision = Decision.make(self.labels, only, prior, min_confidence)
         identifier = self.identifier(Workers.of(**run).device)
-        return LiveStream(identifier, decision, sample_rate, encoding, error_rate, timeline)
+        return LiveStream(
+            identifier, decision, sample_rate, encoding, error_rate, timeline, None, voices, side
+        )
 
     def identifier(self, device: str) -> Identifier:
         """The model with its networks loaded on a device, which happens once."""

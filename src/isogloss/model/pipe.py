@@ -6,24 +6,28 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from isogloss.audio.decode import AudioFile
-from isogloss.audio.steps import Reader
+from isogloss.audio.samples import BOTH, Converter
+from isogloss.audio.sides import SideMeter
 from isogloss.core.arrays import Array
 from isogloss.core.errors import AudioError, OptionError
 from isogloss.core.result import Result
-from isogloss.core.utterance import Channel, Utterance, check_channel
-from isogloss.corpus.rttm import match_turns
+from isogloss.core.utterance import Channel, Utterance, Voices, check_channel
+from isogloss.corpus.turns import match_turns
 from isogloss.inference.decision import Decision
 from isogloss.inference.job import Job
 from isogloss.model.model import Model
 from isogloss.runtime.workers import Workers
+from isogloss.voices.reader import Reader
 
 NAME = "-"
 UTTERANCE = Utterance("stdin", NAME)
 _CHUNK_BYTES = 1 << 16
+_LONGEST_WAIT = 30  # seconds without speech, after which two channels are taken for a call
 
 
 def identify_whole(
@@ -35,6 +39,7 @@ def identify_whole(
     channel: Channel,
     timeline: bool,
     turns: str | os.PathLike[str] | None,
+    voices: Voices | None,
     **run: Any,
 ) -> Iterator[Result]:
     """Identify all that a pipe holds, as if it were a file.
@@ -45,7 +50,7 @@ def identify_whole(
     decision, workers = Decision.make(model.labels, only, prior, min_confidence), Workers.of(**run)
     model.sources.check([UTTERANCE])
     speakers = {} if turns is None else match_turns(Path(turns), [UTTERANCE])
-    job = Job(model.identifier(workers.device), decision, channel, timeline, speakers)
+    job = Job(model.identifier(workers.device), decision, channel, timeline, speakers, voices)
     with tempfile.TemporaryFile() as file, workers.started() as workers:
         shutil.copyfileobj(pipe, file)
         yield from job.results([UTTERANCE], workers, Reader(AudioFile(NAME, file)))
@@ -61,13 +66,10 @@ def follow(
 ) -> Iterator[Result]:
     """Stream a pipe: each new result if `running`, then the last. `bare` samples lack a header."""
     check_channel(channel)
-    if channel == "each":
-        raise OptionError("A live pipe gets one answer. Choose a channel by its number, or mix.")
     if bare and channel not in (None, 0, "mix"):
         raise OptionError(f"Bare samples are mono, and have no channel {channel}.")
     encoding, rate = bare or ("pcm16", model.analysis.rate)
-    stream = model.stream(rate, encoding=encoding, **options)
-    last, arriving = stream.result, _Arriving(pipe)
+    streams, arriving = [model.stream(rate, encoding=encoding, **options)], _Arriving(pipe)
 
     def named(result: Result) -> Result:
         result = result if running else replace(result, committed=None)
@@ -75,19 +77,45 @@ def follow(
 
     with AudioFile(NAME, arriving) as file:  # type: ignore[arg-type]
         chunks: Iterable[bytes | Array] = iter(lambda: arriving.read(_CHUNK_BYTES), b"")
-        if not bare:
-            chunks = file.read(rate, channel=channel if isinstance(channel, int) else None)
         try:
+            if not bare:
+                sides, chunks = _sides_and_blocks(file, rate, channel)
+                streams = [model.stream(rate, side=side, **options) for side in sides] or streams
             for chunk in chunks:
                 arriving.raise_interrupt()
-                if (result := stream.push(chunk)) is not last and running:
-                    yield named(last := result)
+                for stream in streams:
+                    last = stream.result
+                    if stream.push(chunk) is not last and running:
+                        yield named(stream.result)
         except AudioError as error:
             arriving.raise_interrupt()
             yield Result(UTTERANCE.id, NAME, "error", message=str(error))
             return
     arriving.raise_interrupt()
-    yield named(stream.finish())
+    yield from (named(stream.finish()) for stream in streams)
+
+
+def _sides_and_blocks(
+    file: AudioFile, rate: int, channel: Channel
+) -> tuple[list[Any], Iterable[Array]]:
+    """The sides of a call to answer for, with blocks of both; or no sides, and mono blocks.
+
+    Two channels are a call unless their first speech is alike on both.
+    """
+    if file.header().channels != 2 or channel not in (None, 0, 1, "each"):
+        if channel == "each" and file.header().channels > 2:
+            raise OptionError("A live pipe gets an answer for two channels at most. Choose one.")
+        return [], file.read(rate, channel=channel if isinstance(channel, int) else None)
+    blocks, meter, first, is_call = file.read(rate, channel=BOTH), SideMeter(rate), [], None
+    while is_call is None and (block := next(blocks, None)) is not None:
+        first.append(block)
+        meter.push(block)
+        is_call = meter.seconds > _LONGEST_WAIT or meter.differ(lone_speaker=True)
+    both = chain(first, blocks)
+    if is_call or channel == "each":
+        return [channel] if channel in (0, 1) else [0, 1], both
+    converter = Converter(rate, 2, rate, channel)
+    return [], (mono for block in both for mono in converter.push(block.T))
 
 
 class _Arriving(io.RawIOBase):

@@ -171,7 +171,7 @@ def _named(clip: Clip) -> str:
 
 
 def _claim(clip: Clip) -> Sequence[float]:
-    return clip.content[1:] if clip.utterance.speaker else (0, -1, -1)
+    return clip.content[1:4] if clip.utterance.speaker else (0, -1, -1)
 
 
 def _overlap(a: Sequence[float], b: Sequence[float]) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from isogloss.core.check import Check
 from isogloss.stats.trials import Performance
+from isogloss.voices.left_out import LeftOut
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class AdaptationRecord:
     unreadable: int
     scale: float  # by which the log-likelihoods were multiplied
     shares: dict[str, float]  # the estimated share of each dialect among the new speakers
+    left_out: LeftOut = field(default_factory=LeftOut)
 
 
 @dataclass(frozen=True)
@@ -41,3 +43,4 @@ class TrainingRecord:
     held_out: Performance | None = None
     adaptations: list[AdaptationRecord] = field(default_factory=list)
     channel: Check | None = None
+    left_out: LeftOut = field(default_factory=LeftOut)

@@ -39,11 +39,18 @@ def write_results_csv(path: Path, results: Sequence[Result], labels: Sequence[st
         [
             *(getattr(result, field) for field in fields),
             *((result.probabilities or {}).get(label) for label in scored),
-            result.message or "; ".join(result.notes),
+            result.message or "; ".join([*_other_voices(result), *result.notes]),
         ]
         for result in results
     )
     write_csv(path, [[*fields, *(f"p_{label}" for label in scored), "message"], *rows])
+
+
+def _other_voices(result: Result) -> list[str]:
+    return [
+        f"{x.speaker} also speaks, for {x.speech_seconds:.0f} s: {x.dialect or x.status}"
+        for x in (result.voices or ())[1:]
+    ]
 
 
 class RecordingFiles:
@@ -80,19 +87,22 @@ class RecordingFiles:
 
 
 def write_results_textgrids(paths: Mapping[str, Path], results: Iterable[Result]) -> None:
-    """A tier for each channel, and further tiers where spans overlap."""
+    """A tier for each channel and speaker, and further tiers where spans overlap."""
     grids: dict[str, dict[str, list[Interval]]] = defaultdict(lambda: defaultdict(list))
     for result in sorted(results, key=lambda result: result.start or 0):
         if result.path and result.seconds:
             start, tiers = result.start or 0.0, grids[result.path]
             end = min(result.end or float("inf"), round(start + result.seconds, 6))
-            answers = [Interval(start, end, result.dialect or f"({result.status})")]
-            if result.timeline:
-                answers = [Interval(x.start, x.end, x.dialect or "(none)") for x in result.timeline]
-            elif result.speaker:
-                continue  # only a timeline knows when they spoke
-            name = f"dialect of {result.speaker}" if result.speaker else "dialect"
-            free_tier(tiers, name, result.channel, answers[0].start).extend(answers)
+            answers = defaultdict(list)
+            for x in result.timeline or ():
+                answers[x.speaker or result.speaker].append(
+                    Interval(x.start, x.end, x.dialect or "(none)")
+                )
+            if not answers and not result.speaker:  # only a timeline knows when a speaker spoke
+                answers[None].append(Interval(start, end, result.dialect or f"({result.status})"))
+            for speaker, own in answers.items():
+                name = f"dialect of {speaker}" if speaker else "dialect"
+                free_tier(tiers, name, result.channel, own[0].start).extend(own)
     for recording, tiers in grids.items():
         if tiers:
             write_textgrid(paths[recording], tiers)

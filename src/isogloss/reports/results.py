@@ -10,16 +10,16 @@ _SHOWN = 3
 _SPAN = "  0:00:00 to 0:00:00"
 
 
-def track_name(result: Result) -> str:
-    """Which part of its recording a result is about."""
+def track_name(result: Result, speaker: str | None = None) -> str:
+    """Which part of its recording a result, or one `speaker` in its timeline, is about."""
     channel = "" if result.channel is None else f"channel {result.channel}"
-    return ", ".join(filter(None, [channel, result.speaker]))
+    return ", ".join(filter(None, [channel, speaker or result.speaker]))
 
 
 class ResultTable:
     def __init__(self, ids: Sequence[str], labels: Sequence[str], wide: bool = False) -> None:
         """Size the columns for `ids` and `labels`; if `wide`, for speakers and timelines too."""
-        names = width([_HEADER[0], *ids]) + len(":SPEAKER_00" if wide else ":0")
+        names = width([_HEADER[0], "  voice1", *ids]) + len(":SPEAKER_00" if wide else ":0")
         self._widths = [max(names, len(_SPAN) * wide), width(["(no_speech)", *labels]), 9, 0]
 
     def header(self) -> str:
@@ -27,6 +27,8 @@ class ResultTable:
 
     def row(self, result: Result) -> str:
         notes = [f"[{note}]" for note in result.notes]
+        if result.voices:
+            notes.insert(0, f"[{result.voices[0].speaker} of {len(result.voices)}]")
         if result.committed:
             notes.append(
                 f"[committed to {result.committed.dialect} at {result.committed.seconds:g} s]"
@@ -38,10 +40,16 @@ class ResultTable:
         speech = "" if result.speech_seconds is None else f"{result.speech_seconds:.1f}"
         details = filter(None, [result.message or _top(result.probabilities or {}), *notes])
         lines = [self._line(name, answer, speech, "  ".join(details))]
+        for voice in result.voices[1:] if result.voices else ():
+            answer, speech = voice.dialect or f"({voice.status})", f"{voice.speech_seconds:.1f}"
+            lines.append(
+                self._line(f"  {voice.speaker}", answer, speech, _top(voice.probabilities or {}))
+            )
         if result.timeline and result.final is not False:
             for x in result.timeline:
                 span = f"  {_clock(x.start)} to {_clock(x.end)}"
-                lines.append(self._line(span, x.dialect or "(none)", "", _top(x.probabilities)))
+                text = _top(x.probabilities) + (f"  [{x.speaker}]" if x.speaker else "")
+                lines.append(self._line(span, x.dialect or "(none)", "", text))
             shares = (f"{label} {x:.0%}" for label, x in (result.shares or {}).items() if x)
             lines.append(self._line("  share of speech", "", "", ", ".join(shares)))
         return "\n".join(lines)

@@ -28,6 +28,10 @@ METRIC_NAMES = {
     "cllr": ("Cllr, bits", False),
     "ece": ("Calibration error", False),
 }
+_DETECTORS = {
+    "neural": "A neural detector finds the speech, and tells the voices in a recording apart.",
+    "energy": "Speech is found by its energy, and each recording counts as one voice.",
+}
 _MOST_PAIRS = 10
 
 
@@ -65,12 +69,11 @@ def model_summary(model: Model, detailed: bool = False) -> str:
     if not model.sources.audio:
         rows = [[*row[:3], row[4]] for row in rows]
     systems = [_system(model, i, detailed) for i in range(len(model.parts))]
-    rate, window = model.analysis
+    rate, window, detector = model.analysis
     if model.sources.audio:
-        systems.insert(
-            0, f"Audio is analysed at {rate // 1000} kHz, in windows of about {window} s."
-        )
-    notes = []
+        analysis = f"Audio is analysed at {rate // 1000} kHz, in windows of about {window} s."
+        systems = [analysis, _DETECTORS[detector], *systems]
+    notes = [record.left_out.describe()]
     if record.skipped:
         notes.append(
             f"{count(record.skipped, 'row')} skipped, {record.unreadable} of them unreadable."
@@ -91,7 +94,7 @@ def model_summary(model: Model, detailed: bool = False) -> str:
         "\n".join(systems),
         estimate or "",
         _check("channel", record.channel) if record.channel else "",
-        "\n".join(notes),
+        "\n".join(filter(None, notes)),
         *map(adaptation_summary, record.adaptations),
     )
 
@@ -150,7 +153,8 @@ def adaptation_summary(record: AdaptationRecord) -> str:
         f"Adapted on {count(record.recordings, 'recording')}, {record.labelled} of them labelled."
         f"\nEstimated share of their speakers: {shares}."
         f"\nLog-likelihoods were shifted, and scaled by {record.scale:.2f}."
-    )
+        f"\n{record.left_out.describe()}"
+    ).rstrip()
 
 
 def evaluation_summary(evaluation: Evaluation) -> str:

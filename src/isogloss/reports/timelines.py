@@ -35,20 +35,31 @@ def write_timelines(
         turns, pairs = [], ((segment, r) for r in own for segment in r.timeline or ())
         for s, r in sorted(pairs, key=lambda pair: pair[0].start):
             chances = map(s.probabilities.get, labels)
-            rows.append([r.id, r.channel, r.speaker, s.start, s.end, s.dialect, *chances])
+            rows.append(
+                [r.id, r.channel, s.speaker or r.speaker, s.start, s.end, s.dialect, *chances]
+            )
             if s.dialect:
                 times = f"{(r.channel or 0) + 1} {s.start:.3f} {s.end - s.start:.3f}"
                 label = f"{field(s.dialect)} {s.probabilities[s.dialect]:.3f}"
                 turns.append(f"SPEAKER {name} {times} <NA> <NA> {label} <NA>\n")
         write_csv(path.with_suffix(".csv"), rows)
         path.with_suffix(".rttm").write_bytes("".join(turns).encode())
-        height = min(30, 2.2 + 0.5 * len({track_name(result) for result in own}))
+        height = min(30, 2.2 + 0.5 * len(_tracks(own)))
         save(partial(_draw, own, labels), path.with_suffix(".png"), (11, height))
+
+
+def _tracks(results: Sequence[Result]) -> list[str]:
+    """The names of a picture's rows: one for each side and speaker."""
+    names = []
+    for result in results:
+        speakers = [voice.speaker for voice in result.voices or ()]
+        names += [track_name(result, speaker) for speaker in speakers] or [track_name(result)]
+    return list(dict.fromkeys(names))
 
 
 def _draw(results: Sequence[Result], labels: Sequence[str], axes: Axes) -> None:
     """A bar's height is its dialect's probability."""
-    tracks = list(dict.fromkeys(map(track_name, results)))
+    tracks = _tracks(results)
     end = max((result.start or 0) + (result.seconds or 0) for result in results)
     end = max([end, *(segment.end for result in results for segment in result.timeline or ())])
     unit = 60 if end > 300 else 1
@@ -56,7 +67,7 @@ def _draw(results: Sequence[Result], labels: Sequence[str], axes: Axes) -> None:
     for result in results:
         for segment in result.timeline or ():
             height = 0.8 * (segment.probabilities[segment.dialect] if segment.dialect else 0.3)
-            bottom = tracks.index(track_name(result)) + 0.4
+            bottom = tracks.index(track_name(result, segment.speaker)) + 0.4
             bar = (segment.start / unit, -height, (segment.end - segment.start) / unit, bottom)
             spans[segment.dialect or _NO_DIALECT].append(bar)
     present = [label for label in (*labels, _NO_DIALECT) if label in spans]

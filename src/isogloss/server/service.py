@@ -15,16 +15,17 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from isogloss.audio.decode import AudioFile
-from isogloss.audio.steps import Reader
+from isogloss.audio.windows import Windower
 from isogloss.core.arrays import Array
 from isogloss.core.labels import parse_priors, split_labels
 from isogloss.core.options import ServerOptions
 from isogloss.core.result import Result
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import Utterance, Voices
 from isogloss.inference.decision import Decision
 from isogloss.inference.job import Job
 from isogloss.model.model import Model
 from isogloss.runtime.workers import Workers
+from isogloss.voices.reader import Reader
 
 T = TypeVar("T")
 
@@ -52,6 +53,11 @@ class Question(BaseModel):
     prior: list[str] = Field([], description="DIALECT=0.7; may be repeated. By default, equal.")
     min_confidence: float = Field(0, description="Answer `uncertain` below this probability.")
     timeline: bool = Field(False, description="Also tell which dialect is spoken when.")
+    voices: Voices | None = Field(
+        None,
+        description="The voice that speaks most (the default), or all blended. With each, an "
+        "upload's reply is a list.",
+    )
     id: Annotated[str | None, Field(max_length=500, description="Returned as the result's id.")] = (
         None
     )
@@ -107,9 +113,14 @@ class Service:
         """So that no caller waits while loops are loaded or compiled."""
         rate = self.model.analysis.rate
         noise = np.random.default_rng(0).normal(0, 0.05, 2 * rate).astype(np.float32)
+        noise *= np.arange(len(noise)) % rate < 0.7 * rate
         stream = self.model.stream(rate, timeline=True, device=self.workers.device)
-        stream.push(noise * (np.arange(len(noise)) % rate < 0.7 * rate))
+        stream.push(noise)
         stream.finish()
+        # The neural detector takes that noise for what it is, so the systems get it another way.
+        windows = Windower(self.model.analysis).run([noise])
+        steps = ((Utterance("", ""), window) for window in windows)
+        list(self.identifier.score_steps(steps, Workers(), in_stretches=True))
 
     @contextmanager
     def place(self, kind: str) -> Iterator[None]:

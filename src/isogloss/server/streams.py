@@ -23,6 +23,7 @@ class StreamQuestion(Question):
     sample_rate: int
     encoding: Literal["pcm16", "mulaw"] = "pcm16"
     error_rate: float = 0.05
+    side: int | None = None
 
 
 async def follow(service: Service, socket: WebSocket) -> None:
@@ -40,6 +41,8 @@ async def follow(service: Service, socket: WebSocket) -> None:
             asked.error_rate,
             asked.timeline,
             service.workers,
+            asked.voices,
+            asked.side,
         )
         with service.place("stream"):
             offered = socket.scope.get("subprotocols", ())

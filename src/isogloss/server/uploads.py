@@ -41,9 +41,8 @@ async def identify(service: Service, request: Request, question: UploadQuestion)
         if fields:
             question = _with_fields(question, fields)
         channel = parse_channel(None if question.channel == "auto" else question.channel)
-        job = Job(
-            service.identifier, question.decision(service.model.labels), channel, question.timeline
-        )
+        decision = question.decision(service.model.labels)
+        job = Job(service.identifier, decision, channel, question.timeline, voices=question.voices)
         gone = threading.Event()
         watcher = asyncio.ensure_future(request.receive())  # after the body, only a disconnection
         watcher.add_done_callback(lambda _: gone.set())
@@ -53,7 +52,7 @@ async def identify(service: Service, request: Request, question: UploadQuestion)
         )
     if failed := next((result for result in results if result.message), None):
         raise HTTPException(422, f"The upload cannot be read: {failed.message}.")
-    if question.channel in ("each", "auto"):
+    if question.channel in ("each", "auto") or question.voices == "each":
         return [result.to_dict() for result in results]
     if len(results) > 1:
         raise HTTPException(422, "This is a two-sided call. Ask for channel=0, 1, each or mix.")

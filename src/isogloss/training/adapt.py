@@ -8,10 +8,11 @@ import numpy as np
 from isogloss.clips.clip_set import open_clips
 from isogloss.clips.copies import landmarks, with_fingerprints
 from isogloss.core.errors import CorpusError, unknown
-from isogloss.core.keywords import RunKeywords
+from isogloss.core.keywords import VoiceKeywords
 from isogloss.core.labels import label_key
 from isogloss.corpus import CorpusLike, as_corpus
 from isogloss.corpus.corpus import speaker_of
+from isogloss.corpus.turns import choose_voices, split_voice_options
 from isogloss.model.model import Model
 from isogloss.model.record import AdaptationRecord
 from isogloss.runtime.account import make_secret
@@ -24,7 +25,11 @@ _LABELS_TO_TRUST = 10  # labelled speakers that win back half of the lost trust
 
 
 def adapt(
-    model: Model, corpus: CorpusLike, *, ignore_labels: bool = False, **run: Unpack[RunKeywords]
+    model: Model,
+    corpus: CorpusLike,
+    *,
+    ignore_labels: bool = False,
+    **options: Unpack[VoiceKeywords],
 ) -> Model:
     """Make a new model whose decisions, confidence and idea of `unknown` suit new conditions.
 
@@ -37,7 +42,10 @@ def adapt(
     Examples:
         >>> isogloss.adapt(model, "new-calls.csv").save("calls.isogloss")
     """
-    utterances = [u._replace(dialect=None) if ignore_labels else u for u in as_corpus(corpus)]
+    whose, run = split_voice_options(options)
+    model.check_voices(whose.voices, bool(whose.turns))
+    corpus = choose_voices(as_corpus(corpus), whose)
+    utterances = [u._replace(dialect=None) if ignore_labels else u for u in corpus]
     columns = {label_key(label): k for k, label in enumerate(model.labels)}
     for label in {u.dialect for u in utterances if u.dialect}:
         if label_key(label) not in columns:
@@ -81,6 +89,7 @@ def adapt(
         sum(row.unreadable for row in clips.skipped),
         scale,
         dict(zip(model.labels, drift.shares.tolist(), strict=True)),
+        clips.left_out,
     )
     return replace(
         model,

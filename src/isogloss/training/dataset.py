@@ -92,11 +92,14 @@ def build_dataset(
     check_classes(clips.utterances, least_speakers, labels, clips.skipped)
     by_spec = {spec.with_swept(None): spec.source() for spec in specs}
     sources = Sources.of(by_spec.values())
-    sources.refuse_audio_options(band=options.band != "auto", window=options.window)
+    sources.refuse_audio_options(
+        band=options.band != "auto", window=options.window, detector=options.detector != "auto"
+    )
     with if_weights_are_missing(_WITHOUT_DOWNLOAD):
         for source in by_spec.values():
             source.prepare(clips.run.workers.device)
-    analysis = choose_analysis(clips, options) if sources.audio else Analysis(WIDE_RATE)
+    from_hub = any(source.commit for source in by_spec.values())
+    analysis = choose_analysis(clips, options, from_hub) if sources.audio else Analysis(WIDE_RATE)
 
     copy_sources = [
         Sources.of(source for spec, source in by_spec.items() if spec.options.augment >= copy)
@@ -140,6 +143,7 @@ class _Variants:
         originals = extractor.extract(with_fingerprints(self.sources), clips)
         usable = {i: x for i, x in enumerate(originals) if isinstance(x, Clip) and _has_speech(x)}
         derived = defaultdict(list)
+        voices = {i: replace(x, utterance=x.main_voice) for i, x in usable.items()}
 
         def derive(sources: Sources, variants: dict[int, Clip]) -> None:
             for i, x in zip(
@@ -150,13 +154,15 @@ class _Variants:
 
         for number, sources in enumerate(self.copy_sources, 1):
             derive(
-                sources, {i: replace(x, degradation=(self.seed, number)) for i, x in usable.items()}
+                sources, {i: replace(x, degradation=(self.seed, number)) for i, x in voices.items()}
             )
         for clip in usable.values():
             if clip.content in self.sketched:
                 cached_sketch(extractor, clip)
         excerpts = {
-            i: excerpt_of(x, self.seed) for i, x in usable.items() if x.content in self.excerpted
+            i: excerpt_of(x, self.seed)
+            for i, x in voices.items()
+            if usable[i].content in self.excerpted
         }
         derive(self.sources, {i: excerpt for i, excerpt in excerpts.items() if excerpt})
         return [(original, derived[i]) for i, original in enumerate(originals)]

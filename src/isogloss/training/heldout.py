@@ -33,6 +33,7 @@ from isogloss.systems.data import TrainingData
 from isogloss.systems.distance import distance_for
 from isogloss.systems.spec import Spec
 from isogloss.training.dataset import Dataset
+from isogloss.voices.left_out import LeftOut
 
 
 class _Fitted(NamedTuple):
@@ -235,4 +236,7 @@ def _record(data: Dataset, sweeps: list[list[SweepPoint]]) -> TrainingRecord:
         )
     unreadable = sum(row.unreadable for row in data.skipped)
     nameless = sum(not clip.utterance.speaker for clip in data.clips)
-    return TrainingRecord(dialects, len(data.skipped), unreadable, nameless, sweeps)
+    left_out = LeftOut.total(clip.left_out for clip in data.clips)
+    return TrainingRecord(
+        dialects, len(data.skipped), unreadable, nameless, sweeps, left_out=left_out
+    )

@@ -11,6 +11,7 @@ from isogloss.core.errors import OptionError
 from isogloss.core.keywords import StrPath, TrainKeywords
 from isogloss.core.options import TrainOptions
 from isogloss.corpus import CorpusLike, as_corpus
+from isogloss.corpus.turns import choose_voices, split_voice_options
 from isogloss.model.model import Model
 from isogloss.runtime.account import make_secret
 from isogloss.runtime.workers import Workers
@@ -42,7 +43,8 @@ def train(
         >>> model.save("accents.isogloss")
     """
     workers, values = Workers.split_from(options)
-    corpus = as_corpus(corpus)
+    whose, values = split_voice_options(values)
+    corpus = choose_voices(as_corpus(corpus), whose)
     plan = make_recipe(corpus, systems, tokens, recipe, values, TrainOptions)
     if plan.has_grid:
         raise OptionError(f"{recipe} holds a grid of values, which is for `isogloss compare`.")

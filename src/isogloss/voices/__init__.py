@@ -1,0 +1,1 @@
+"""Who speaks when in a recording, and which recordings share a voice."""

@@ -1,0 +1,165 @@
+"""Who speaks when: each voice is a Gaussian over cepstra, and changes of voice are rare.
+
+A block of speech is first split too finely. Viterbi decoding and merging then take turns, until
+all voices differ by more than one person's speech does from itself.
+"""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from isogloss.core.arrays import Array
+from isogloss.stats.smoothing import smooth
+
+MAX_VOICES = 12  # beyond this, the two most alike count as one
+
+# Lengths are in frames of 10 ms.
+_STEP, _STEPS_PER_PIECE = 10, 20
+_FIRST_GUESSES = 4  # clusters of pieces
+_MEMORY = 3000  # a known voice weighs at most this much, so that it can drift
+_CHANGE_COST = 65.0  # nats; high, since neighbouring frames are far from independent
+_SURE_CHANGE = 0.1  # the share of that cost where the network hears another speaker
+_PASSES = 2
+# The divergence that tells two voices apart, and what chance adds to it between seconds of one.
+_DIVERGENCE, _BY_CHANCE = 2.5, 2200.0
+_SHRINKAGE = 100  # frames of the pooled covariance in each voice's own
+_RIDGE = 1e-4
+
+
+class Frames(NamedTuple):
+    """The frames of a block that are loud enough to show a voice."""
+
+    cepstra: Array  # (frames, dims)
+    speakers: Array  # (frames, 3) the network's posteriors, in an order of each chunk's own
+    chunks: Array  # (frames,) rising
+
+
+class Diariser:
+    """Numbers the voices of one recording, block after block, in memory that does not grow."""
+
+    def __init__(self) -> None:
+        self._moments: dict[int, Array] = {}  # of each voice: the sum of [1, x] times itself
+        self.same_as: list[int] = []  # for each number given, the voice that it proved to be
+
+    def label(self, frames: Frames) -> Array:
+        """(frames,): the number of each one's voice."""
+        known = {v: own * min(1, _MEMORY / own[0, 0]) for v, own in self._moments.items()}
+        first_new = len(self.same_as)
+        labels = first_new + _first_guess(frames.cepstra, _FIRST_GUESSES + len(known) // 2)
+        costs = _change_costs(frames)
+        while len(voices := _moments(frames.cepstra, labels, known)) > 1:
+            for _ in range(_PASSES):
+                labels = _decode(frames.cepstra, voices, costs)
+                voices = _moments(frames.cepstra, labels, known)
+            if len(voices) == 1:
+                break
+            contrast, kept, merged = min(_contrasts(frames, labels, voices))
+            if contrast > 1 and len(voices) <= MAX_VOICES:
+                break
+            labels[labels == merged] = kept
+            if merged in known:
+                known[kept] = known[kept] + known.pop(merged)
+                self.same_as = [kept if voice == merged else voice for voice in self.same_as]
+        for number, voice in enumerate(np.unique(labels[labels >= first_new]), first_new):
+            labels[labels == voice] = number
+            self.same_as.append(number)
+        self._moments = _moments(frames.cepstra, labels, known)
+        return labels
+
+
+def _first_guess(cepstra: Array, most: int) -> Array:
+    """(frames,): Ward's clusters of pieces of two seconds, numbered from 0."""
+    count = len(cepstra) // (_STEP * _STEPS_PER_PIECE)
+    if count < 2:
+        return np.zeros(len(cepstra), int)
+    pieces = np.minimum(np.arange(len(cepstra)) // (_STEP * _STEPS_PER_PIECE), count - 1)
+    sizes: Array = np.bincount(pieces)
+    means = np.add.reduceat(cepstra, np.cumsum(sizes) - sizes) / sizes[:, None]
+    residuals = cepstra - means[pieces]
+    points = means @ _whitening(residuals.T @ residuals / len(residuals))
+    # scipy.cluster takes longer to import than a recording takes to diarise.
+    clusters, sizes = np.arange(count), np.ones(count)
+    while len(sizes) > most:
+        squares = ((points[:, None] - points) ** 2).sum(axis=2) + np.diag(np.inf * sizes)
+        a, b = divmod(int((squares / (1 / sizes[:, None] + 1 / sizes)).argmin()), len(sizes))
+        points[a] = np.average(points[[a, b]], axis=0, weights=sizes[[a, b]])
+        sizes[a] += sizes[b]
+        clusters = np.where(clusters == b, a, clusters - (clusters > b))
+        points, sizes = np.delete(points, b, axis=0), np.delete(sizes, b)
+    return clusters[pieces]
+
+
+def _whitening(covariance: Array) -> Array:
+    return np.linalg.cholesky(np.linalg.inv(covariance + _RIDGE * np.eye(len(covariance))))
+
+
+def _change_costs(frames: Frames) -> Array:
+    """(steps,): what it costs for the voice to change at the start of each."""
+    starts = np.arange(0, len(frames.chunks), _STEP)
+    speakers = np.add.reduceat(frames.speakers, starts) + 1e-6
+    speakers /= speakers.sum(axis=1, keepdims=True)
+    changed = (1 - (speakers[1:] * speakers[:-1]).sum(axis=1)) * ~np.diff(
+        frames.chunks[starts]
+    ).astype(bool)
+    sure = np.clip(2 * np.r_[0, changed] - 0.3, 0, 1)
+    return np.asarray(_CHANGE_COST * (1 - (1 - _SURE_CHANGE) * sure))
+
+
+def _moments(cepstra: Array, labels: Array, known: dict[int, Array]) -> dict[int, Array]:
+    """Each voice's moments: those `known`, plus those of its frames."""
+    moments, extended = dict(known), np.column_stack([np.ones(len(cepstra)), cepstra])
+    for voice in np.unique(labels).tolist():
+        own = extended[labels == voice]
+        moments[voice] = moments.get(voice, 0) + own.T @ own
+    return moments
+
+
+def _gaussians(voices: dict[int, Array]) -> tuple[Array, Array, Array]:
+    """The voices' frame counts, means and scatter matrices."""
+    moments = np.array(list(voices.values()))
+    counts, sums = moments[:, 0, 0], moments[:, 0, 1:]
+    means = sums / counts[:, None]
+    return counts, means, moments[:, 1:, 1:] - sums[:, :, None] * means[:, None]
+
+
+def _decode(cepstra: Array, voices: dict[int, Array], costs: Array) -> Array:
+    """(frames,): the likeliest sequence of voices, which share one covariance."""
+    counts, means, scatters = _gaussians(voices)
+    whitening = _whitening(scatters.sum(axis=0) / counts.sum())
+    means = means @ whitening
+    logs = cepstra @ (whitening @ means.T) - (means**2).sum(axis=1) / 2
+    steps = np.add.reduceat(logs, np.arange(0, len(logs), _STEP))
+    path = smooth(steps, np.zeros(len(voices)), costs)
+    return np.take(list(voices), path).repeat(_STEP)[: len(cepstra)]
+
+
+def _contrasts(
+    frames: Frames, labels: Array, voices: dict[int, Array]
+) -> list[tuple[float, int, int]]:
+    """For each pair of voices, the lower number first: above 1 if they are two people."""
+    counts, means, scatters = _gaussians(voices)
+    numbers, size, contrasts = list(voices), means.shape[1], []
+    starts = np.flatnonzero(np.diff(frames.chunks, prepend=-1))
+    heard_as = [np.add.reduceat(frames.speakers * (labels == v)[:, None], starts) for v in numbers]
+    for i, j in combinations(range(len(numbers)), 2):
+        pooled = (scatters[i] + scatters[j]) / (counts[i] + counts[j]) + _RIDGE * np.eye(size)
+        a, b = ((scatters[k] + _SHRINKAGE * pooled) / (counts[k] + _SHRINKAGE) for k in (i, j))
+        shift = means[i] - means[j]
+        divergence = shift @ np.linalg.solve(pooled, shift)
+        divergence += np.trace(np.linalg.solve(a, b) + np.linalg.solve(b, a)) / 4 - size / 2
+        usual = _DIVERGENCE + _BY_CHANCE * (1 / counts[i] + 1 / counts[j])
+        contrast = float(divergence / usual * (1 + _told_apart(heard_as[i], heard_as[j])))
+        contrasts.append((contrast, min(numbers[i], numbers[j]), max(numbers[i], numbers[j])))
+    return contrasts
+
+
+def _told_apart(first: Array, second: Array) -> float:
+    """From 0 to 1: how surely the network took two voices for two speakers, where it heard both.
+
+    Each is (chunks, 3), the frames that it gave to each speaker. Its yes is nearly always right,
+    but it misses half of the changes between two men or two women.
+    """
+    sizes = np.array([first.sum(axis=1), second.sum(axis=1)]) + 1e-9
+    shared, differ = sizes.min(axis=0), 1 - (first * second).sum(axis=1) / sizes.prod(axis=0)
+    return float(shared @ differ / (shared.sum() + 5 * _STEP))
