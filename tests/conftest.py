@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from helpers import DEMO, QUICK, SPEECH, TINY, decode, write_audio
 
 import isogloss
 from isogloss.frontends.encoder.checkpoint import find_checkpoint
+from isogloss.voices.segmentation import load_network
 
 # Together these call every dependency, in about a minute.
 QUICK_TESTS = (
@@ -17,6 +19,8 @@ QUICK_TESTS = (
     "tests/runtime/test_cache.py",
     "tests/stats/test_metrics.py",
     "tests/stats/test_svm.py",
+    "tests/voices/test_grouping.py",
+    "test_music_is_left_out",
     "test_a_download_that_fails_gives_its_reason[someone/gated",
     "test_a_model_of_every_released_format",
     "test_a_reused_folder_never_mixes_two_runs",
@@ -80,16 +84,23 @@ def model_file(model, tmp_path_factory):
 def tiny():
     try:
         find_checkpoint(TINY)
+        load_network()
     except isogloss.ModelError as error:
         if os.environ.get("CI"):
             raise
-        pytest.skip(f"needs {TINY} from the hub: {error}")
+        pytest.skip(f"needs {TINY} and the speech detector from the hub: {error}")
     return TINY
 
 
 @pytest.fixture(scope="session")
 def encoder_model(training, tiny):
     return isogloss.train(training, f"encoder:model={tiny}")
+
+
+@pytest.fixture(scope="session")
+def energy_model(encoder_model):
+    """The same systems behind the detector that models of formats 1 and 2 have."""
+    return replace(encoder_model, analysis=encoder_model.analysis._replace(detector="energy"))
 
 
 @pytest.fixture(scope="session")

@@ -44,6 +44,18 @@ def long_speech(count):
     return np.concatenate([decode(path) for path in sorted(SPEECH.parent.iterdir())[:count]])
 
 
+def speech_of(corpus, speaker):
+    return np.concatenate([decode(u.path) for u in corpus if u.speaker == speaker])
+
+
+def take_turns(main, other, seconds=(5, 2.5)):
+    """Two people in turn, as long as both last; and which samples are the first one's."""
+    sizes = [round(16_000 * x) for x in seconds]
+    count = min(len(main) // sizes[0], len(other) // sizes[1])
+    turns = [x[: count * n].reshape(count, n) for x, n in zip((main, other), sizes, strict=True)]
+    return np.hstack(turns).ravel(), np.tile(np.arange(sum(sizes)) < sizes[0], count)
+
+
 def write_audio(path, samples, rate=16_000, codec="pcm_f32le", bit_rate=None, source_rate=16_000):
     planes = np.ascontiguousarray(np.atleast_2d(samples), np.float32)
     layout = ["mono", "stereo"][len(planes) - 1]

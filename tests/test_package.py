@@ -14,6 +14,8 @@ from isogloss.core import keywords, options
 def test_the_typed_keywords_are_the_options(name):
     typed = getattr(keywords, f"{name}Keywords").__optional_keys__
     shared = {"executor", "progress", *options.RunOptions.describe()} if name != "Corpus" else set()
+    if name not in ("Run", "Corpus"):
+        shared |= options.VoiceOptions.describe().keys()
     assert typed == getattr(options, f"{name}Options").describe().keys() | shared
 
 

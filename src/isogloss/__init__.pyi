@@ -1,4 +1,5 @@
 from .auditing.audit import audit as audit
+from .clips.speakers import infer_speakers as infer_speakers
 from .core.errors import AudioError as AudioError
 from .core.errors import CorpusError as CorpusError
 from .core.errors import IsoglossError as IsoglossError

@@ -57,7 +57,7 @@ def half(corpus):
 
 def test_a_clean_corpus_is_clear_and_training_agrees(model, training):
     report = json.loads(run_cli("audit", DEMO, "--json").stdout)
-    assert {check["verdict"] for check in report.values()} == {"clear"} and len(report) == 10
+    assert {check["verdict"] for check in report.values()} == {"clear"} and len(report) == 12
     assert model.record.channel == isogloss.audit(training)["channel"]
     assert isogloss.train(training, QUICK, audit=False).record.channel is None
 
@@ -156,7 +156,7 @@ def test_copies_are_found_through_codecs_trimming_and_gain(training, held_out, t
         "exact",
     }
     assert [c.id in item for item in found["conflicting_labels"].items] == [True]
-    assert found["overlap"].items == (f"leak in the test is {d.id}", f"speaker {a.speaker}")
+    assert found["overlap"].items == (f"leak in the test is {d.id}", f"speaker {a.speaker}", f"the voice of other in the test is that of {d.speaker}")
     assert isogloss.audit(training, test=held_out)["overlap"].verdict == "clear"
 
 

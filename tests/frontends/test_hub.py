@@ -83,9 +83,8 @@ def hub(tmp_path, training):
 
 
 def train(hub, machine, system=SYSTEM, **environment):
-    return hub.run(
-        machine, "train", "train.csv", "-o", "m", "--system", system, "--json", **environment
-    )
+    flags = "--system", system, "--detector", "energy", "--json"  # this hub has only the encoder
+    return hub.run(machine, "train", "train.csv", "-o", "m", *flags, **environment)
 
 
 def test_a_model_keeps_its_weights_when_new_ones_are_published(hub, tmp_path):
@@ -129,3 +128,9 @@ def test_a_download_that_fails_gives_its_reason(hub, name, offline, reason):
     done = train(hub, "a", f"encoder:model={name}", HF_HUB_OFFLINE=offline)
     assert done.returncode == 2 and reason.lower() in done.stderr.lower()
     assert "no download: gmm-svm" in done.stderr
+
+
+def test_a_detector_that_cannot_be_had_names_the_ways_out(hub):
+    done = hub.run("a", "train", "train.csv", "-o", "m", "--system", SYSTEM)
+    assert done.returncode == 2
+    assert "ISOGLOSS_DETECTOR" in done.stderr and "--detector energy" in done.stderr

@@ -1,6 +1,6 @@
 import csv
 import json
-from itertools import pairwise, product
+from itertools import groupby, pairwise, product
 
 import numpy as np
 import pytest
@@ -38,17 +38,17 @@ def test_smoothing_finds_the_best_of_all_paths():
     assert tuple(smooth(logs, priors, costs)) == max(product(range(3), repeat=7), key=score)
 
 
-def test_the_timeline_follows_the_splices_and_changes_nothing_else(encoder_model, spliced):
+def test_the_timeline_follows_the_splices_and_changes_nothing_else(energy_model, spliced):
     path, edges = spliced
-    result = encoder_model.identify(path, timeline=True)
+    result = energy_model.identify(path, timeline=True)
     assert tuple(segment.dialect for segment in result.timeline) == ORDER
     np.testing.assert_allclose(
         [(s.start, s.end) for s in result.timeline], list(pairwise(edges)), atol=2
     )
     assert [result.shares[x] for x in ORDER] == pytest.approx(np.diff(edges) / edges[-1], abs=0.08)
-    assert result.probabilities == encoder_model.identify(path).probabilities
+    assert result.probabilities == energy_model.identify(path).probabilities
     (span,) = isogloss.identify(
-        encoder_model,
+        energy_model,
         isogloss.Utterance("x", str(path), start=edges[2]),
         timeline=True,
         only=ORDER[1:],
@@ -58,19 +58,31 @@ def test_the_timeline_follows_the_splices_and_changes_nothing_else(encoder_model
     ] and span.timeline[0].start >= edges[2] - 0.01
 
 
-def test_music_and_long_pauses_get_no_dialect(encoder_model, spliced):
+def test_music_and_long_pauses_get_no_dialect(energy_model, spliced):
     speech = decode(spliced[0], 16_000, 0, spliced[1][1])
     music = sounds.make(sounds.band, 20, 0)
     samples = np.r_[speech, np.zeros(10 * 16_000), speech, music * speech.std() / music.std()]
-    timeline = encoder_model.identify(samples, 16_000, timeline=True).timeline
+    timeline = energy_model.identify(samples, 16_000, timeline=True).timeline
     assert (
         timeline[0].dialect == timeline[1].dialect == "scottish"
         and timeline[1].start - timeline[0].end > 9
     )
     assert timeline[-1].dialect is None and timeline[-1].end - timeline[-1].start > 12
     assert (
-        encoder_model.identify(np.zeros(16_000), 16_000, timeline=True).to_dict()["timeline"] == ()
+        energy_model.identify(np.zeros(16_000), 16_000, timeline=True).to_dict()["timeline"] == ()
     )
+
+
+def test_the_neural_detectors_timeline_follows_the_splices_and_skips_music(encoder_model, spliced):
+    (path, edges), music = spliced, sounds.make(sounds.band, 20, 0)
+    speech = decode(path)
+    samples = np.r_[speech, music * speech.std() / music.std()]
+    for voices in ("main", "mix"):
+        timeline = encoder_model.identify(samples, 16_000, timeline=True, voices=voices).timeline
+        runs = [list(own) for _, own in groupby(timeline, lambda segment: segment.dialect)]
+        assert tuple(own[0].dialect for own in runs) == ORDER
+        spans = [(own[0].start, own[-1].end) for own in runs]
+        np.testing.assert_allclose(spans, list(pairwise(edges)), atol=2)
 
 
 def test_turns_give_an_answer_for_each_speaker_and_four_files(encoder_model, spliced, tmp_path):

@@ -48,7 +48,9 @@ def test_all_the_speech_is_used(encoder_model, held_out):
     result = encoder_model.identify(np.concatenate([first, rest]), 16_000)
     assert encoder_model.identify(first, 16_000).dialect == "english"
     assert result.dialect == "caribbean"
-    assert result.speech_seconds > 0.75 * result.seconds
+    assert sum(voice.speech_seconds for voice in result.voices) > 0.75 * result.seconds
+    mixed = encoder_model.identify(np.concatenate([first, rest]), 16_000, voices="mix")
+    assert mixed.dialect == "caribbean" and mixed.speech_seconds > 0.75 * mixed.seconds
 
 
 def test_two_seconds_are_less_sure_than_many(any_model, held_out):
@@ -102,9 +104,14 @@ def test_music_beside_speech_is_left_out_in_every_workflow(encoder_model, held_o
     assert stream.finish().probabilities == pytest.approx(result.probabilities, abs=1e-6)
 
 
-def test_a_scrap_of_speech_does_not_answer_for_minutes_of_music(encoder_model):
+def test_a_scrap_of_speech_in_minutes_of_music(encoder_model, energy_model):
     speech, music = decode(SPEECH), np.tile(sounds.make(sounds.band, 30, 0), 4)
-    result = encoder_model.identify(np.r_[speech, music * speech.std() / music.std()], 16_000)
+    samples = np.r_[speech, music * speech.std() / music.std()]
+    result, alone = encoder_model.identify(samples, 16_000), encoder_model.identify(SPEECH)
+    assert result.dialect == alone.dialect and result.notes[0].endswith("s of music or noise")
+    assert result.speech_seconds == pytest.approx(alone.speech_seconds, abs=0.5)
+    # Where only the distance from the training speech tells music, a scrap may pass by chance.
+    result = energy_model.identify(samples, 16_000)
     assert (result.status, result.notes) == ("unknown", ())
 
 

@@ -33,7 +33,9 @@ def planted_data(genders=("",) * CLIPS, truth=None):
     with start_run(Workers(2)) as (cache, workers):
         entries = []
         for clip, label in enumerate(sounds):
-            entries.append(Features(make_key("planted", clip), np.array([3.0]), np.array([300])))
+            entries.append(
+                Features(make_key("planted", clip), np.array([3.0]), np.array([300]), voices=(0,))
+            )
             with cache.write(entries[-1].key) as append:
                 append(window(label, clip))
         subsets = np.array([np.arange(CLIPS) < 16, np.ones(CLIPS, bool)])

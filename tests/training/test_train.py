@@ -117,8 +117,15 @@ def test_bad_rows_are_listed_together_and_counted(training, tmp_path, caplog):
 
 def test_without_speaker_ids_it_says_what_the_figure_means(training, caplog):
     model = isogloss.train([u._replace(speaker=None) for u in training], QUICK)
-    assert model.record.without_speaker == model.record.held_out.speakers == len(training)
-    assert "too good" in caplog.text
+    assert model.record.without_speaker == len(training)
+    assert f"about {model.record.held_out.speakers} voices, inferred" in caplog.text
+
+
+def test_one_voice_without_ids_gives_an_upper_bound(training, caplog):
+    speakers = training[0].speaker, training[-1].speaker
+    rows = [u._replace(speaker=None) for u in training if u.speaker in speakers]
+    model = isogloss.train(rows, "gmm:mixtures=2")
+    assert model.record.held_out.speakers_from == "recordings" and "too good" in caplog.text
 
 
 def test_two_speakers_a_dialect_are_enough_to_finish(training):

@@ -18,6 +18,7 @@ _BAND_HZ = (200, 3400)
 _SIGNIFICANT = 8.0  # deviations of the correlation; chance reaches about 5
 _FORGETTING = 0.9  # for each block in which the other side speaks
 _LOUDEST_ECHO = 0.5  # of the other side's power. Anything louder is this side's own speech.
+_BY_CHANCE, _SURE = 2.0, 0.5
 _RELEASE = 10 ** (-0.7 / 10)  # a hop: a room's reverberation dies away faster than this
 _HEADROOM = 12.0  # what is left of an echo seldom rises by more over its usual level
 _TINY = 1e-20
@@ -37,8 +38,8 @@ class EchoCanceller:
         self._history = np.zeros(_HISTORY * self._hop, np.float32)  # of the far side
         self._cross = np.zeros(rate + 1, np.complex64)
         self._delay: int | None = None  # samples
-        # The sums, by frequency, of near times far and of far squared. Their ratio is the path.
-        self._path = np.zeros((2, _FRAME * self._hop // 2 + 1), complex)
+        # Sums by frequency: of near times far, of far squared, and of the first one's squares.
+        self._path = np.zeros((3, _FRAME * self._hop // 2 + 1), complex)
         self._leaks, self._levels = np.empty(0), np.empty(0)
 
     def push(self, samples: Array) -> Iterator[Array]:
@@ -105,13 +106,18 @@ class EchoCanceller:
         near_power, far_power = (np.abs(spectra) ** 2).sum(axis=2) + _TINY
         weights = (near_power < _LOUDEST_ECHO * far_power) / (near_power + 1e-6 * far_power)
         if weights.any():
-            self._path = _FORGETTING * self._path + weights @ (spectra * spectra[1].conj())
+            terms = weights[:, None] * spectra * spectra[1].conj()
+            sums = [*terms.sum(axis=1), (np.abs(terms[0]) ** 2).sum(axis=0)]
+            self._path = _FORGETTING ** np.array([[1], [1], [2]]) * self._path + sums
 
     def _predict(self, far: Array, delay: int) -> Array:
         """The echo in the block."""
-        cross, power = self._path
+        cross, power, chance = self._path
+        # A frequency counts as far as its frames agree: one or two, or this side's speech, do not.
+        agreement = np.clip(1 - _BY_CHANCE * chance.real / (np.abs(cross) ** 2 + _TINY), 0, _SURE)
+        path = agreement / _SURE * cross / (power + 1e-6 * power.mean() + _TINY)
         size = _FRAME * self._hop
-        response = np.fft.fftshift(scipy.fft.irfft(cross / (power + 1e-6 * power.mean() + _TINY)))
+        response = np.fft.fftshift(scipy.fft.irfft(path))
         response = (response * np.hanning(size + 1)[:-1]).astype(np.float32)
         spectra = (scipy.fft.rfft(x, 2 * self._rate) for x in (far - far.mean(), response))
         echo = scipy.fft.irfft(next(spectra) * next(spectra))

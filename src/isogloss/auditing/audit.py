@@ -3,8 +3,8 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Unpack
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
@@ -13,29 +13,41 @@ from isogloss.audio.survey import NARROW_RATE
 from isogloss.audio.windows import Analysis
 from isogloss.auditing import confounds
 from isogloss.auditing.confounds import ENOUGH_SPEAKERS
+from isogloss.auditing.voices import Voices
 from isogloss.clips.clip import Clip
 from isogloss.clips.clip_set import ClipSet, Skipped
 from isogloss.clips.copies import FINGERPRINTS, copied_pairs
 from isogloss.clips.extraction import Extractor, map_clips
+from isogloss.clips.speakers import VOICEPRINTS, with_groups
 from isogloss.core.check import Check
-from isogloss.core.errors import AudioError, CorpusError, listing
-from isogloss.core.keywords import RunKeywords
+from isogloss.core.errors import AudioError, CorpusError, ModelError, listing
+from isogloss.core.keywords import VoiceKeywords
 from isogloss.core.labels import label_key
+from isogloss.core.options import TrainOptions
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import CorpusLike, as_corpus
-from isogloss.corpus.corpus import NO_LABELS, original_id, speaker_of
+from isogloss.corpus.corpus import NO_LABELS, original_id, speaker_basis, speaker_of
+from isogloss.corpus.turns import choose_voices, split_voice_options
 from isogloss.frontends.sources import Sources
 from isogloss.frontends.token_stream import TokenStream, TokenStreamOptions
 from isogloss.runtime.run import Run, start_run
 from isogloss.runtime.workers import Workers
+from isogloss.voices.segmentation import load_network
 
 log = logging.getLogger("isogloss")
 
+_MARKS = Sources(FINGERPRINTS.front_ends + VOICEPRINTS.front_ends)
+_AUDIO_CHECKS = ("channel", "bandwidth", "codec", "level", "recurring_voice", "shared_voice")
 _NO_AUDIO = Check("untestable", "The corpus has no audio.", "Audit the recordings themselves.")
 _NO_SPEAKERS = Check(
     "untestable",
     "Some recordings have no speaker id, so each counts as a speaker, in every check.",
     "Add speaker ids. Without them, a voice that recurs makes every figure too good.",
+)
+_NO_DETECTOR = Check(
+    "untestable",
+    "Without the neural detector, the voices within a recording are not told apart.",
+    "Audit with --detector neural.",
 )
 
 
@@ -54,40 +66,50 @@ class Audit:
 
 
 def audit(
-    corpus: CorpusLike, *, test: CorpusLike | None = None, **run: Unpack[RunKeywords]
+    corpus: CorpusLike,
+    *,
+    test: CorpusLike | None = None,
+    detector: Literal["auto", "neural", "energy"] = "auto",
+    **options: Unpack[VoiceKeywords],
 ) -> Audit:
     """Give a verdict on each way in which a corpus could mislead.
 
     Args:
         corpus: The labelled recordings.
-        test: Another corpus, to check for speakers and recordings that the two share.
+        test: Another corpus, to check for speakers, voices and recordings that the two share.
+        detector: The neural one finds interviewers. By default it is used if it can be had.
 
     Examples:
         >>> isogloss.audit("corpus.csv")["channel"].verdict
         'confounded'
     """
-    corpus, others = as_corpus(corpus), [] if test is None else list(as_corpus(test))
+    whose, run = split_voice_options(options)
+    corpus = choose_voices(as_corpus(corpus), whose)
+    others = [] if test is None else list(choose_voices(as_corpus(test), whose))
     if not corpus.labels:
         raise CorpusError(NO_LABELS)
     streams = Sources.of(TokenStream(TokenStreamOptions(name)) for name in corpus.streams)
-    sources = FINGERPRINTS if any(u.path for u in corpus) else streams
-    checks = dict.fromkeys(("channel", "bandwidth", "codec", "level"), _NO_AUDIO)
+    sources = _MARKS if any(u.path for u in corpus) else streams
+    sources.refuse_audio_options(
+        detector=TrainOptions.parse({"detector": detector}).detector != "auto"
+    )
+    checks, shared_voices = dict.fromkeys(_AUDIO_CHECKS, _NO_AUDIO), []
     with start_run(Workers.of(**run), len(corpus), sources.files_per_process) as started:
         own = ClipSet.open(corpus, sources, started)
         tests = ClipSet.open(others, sources, started, need_labels=False)
-        clips, skipped, sketches = own.clips + tests.clips, own.skipped + tests.skipped, []
         if sources.audio:
-            results = map_clips(
-                "Measuring recordings", _measure, clips, sources, Analysis(NARROW_RATE), started
-            )
-            for i, result in enumerate(results):
-                if isinstance(result, AudioError):
-                    skipped.append(Skipped(clips[i].utterance, str(result), unreadable=True))
-                else:
-                    clips[i] = result[0]
-                    sketches += [(clips[i].utterance, result[1])] if i < len(own.clips) else []
+            analysis = _analysis(detector)
+            (own, sketches), (tests, _) = _measured(own, analysis), _measured(tests, analysis)
+            own, tests = with_groups(own), with_groups(tests)
             checks = {"channel": confounds.check_channel(own.clips, started)}
-            checks |= confounds.check_recordings([u for u, _ in sketches], [x for _, x in sketches])
+            checks |= confounds.check_recordings(own.utterances, sketches)
+            voices = Voices(own.clips, tests.clips, started)
+            is_neural = analysis.detector == "neural"
+            checks["recurring_voice"] = voices.recurring() if is_neural else _NO_DETECTOR
+            checks["shared_voice"], shared_voices = voices.under_two_ids(), voices.on_both_sides()
+        else:
+            own = with_groups(own)
+        clips, skipped = own.clips + tests.clips, own.skipped + tests.skipped
         groups = _groups_of_copies(clips, started)
     if skipped:
         log.warning(f"These {len(skipped)} rows were not audited:{listing(map(str, skipped))}")
@@ -112,14 +134,40 @@ def audit(
             for i in rest
             if first < count <= i
         ]
-        checks["overlap"] = _overlap(utterances, others, across)
+        checks["overlap"] = _overlap(list(corpus), others, across, shared_voices)
     return Audit(checks, tuple(skipped))
 
 
+def _analysis(detector: str) -> Analysis:
+    if detector == "energy":
+        return Analysis(NARROW_RATE)
+    try:
+        load_network()
+    except ModelError as error:
+        if detector == "neural":
+            raise
+        log.warning(str(error))
+        return Analysis(NARROW_RATE)
+    return Analysis(NARROW_RATE, detector="neural")
+
+
+def _measured(clips: ClipSet, analysis: Analysis) -> tuple[ClipSet, list[Sketch]]:
+    """The clips that can be read, with their marks; and a sketch of each."""
+    results = map_clips("Measuring recordings", _measure, clips.clips, _MARKS, analysis, clips.run)
+    pairs = [result for result in results if not isinstance(result, AudioError)]
+    unreadable = [
+        Skipped(clip.utterance, str(result), unreadable=True)
+        for clip, result in zip(clips.clips, results, strict=True)
+        if isinstance(result, AudioError)
+    ]
+    found = ClipSet([clip for clip, _ in pairs], clips.skipped + unreadable, clips.run)
+    return found, [sketch for _, sketch in pairs]
+
+
 def _measure(extractor: Extractor, clips: list[Clip]) -> list[tuple[Clip, Sketch] | AudioError]:
-    """Each clip with its fingerprint, and its sketch, from one reading."""
+    """Each clip with its marks, and its sketch, from one reading."""
     results: list[tuple[Clip, Sketch] | AudioError] = []
-    for clip in extractor.extract(FINGERPRINTS, clips):
+    for clip in extractor.extract(_MARKS, clips):
         if isinstance(clip, AudioError):
             results.append(clip)
         else:
@@ -135,10 +183,7 @@ def _groups_of_copies(clips: Sequence[Clip], run: Run) -> list[list[int]]:
 
     first_of: dict[object, int] = {}
     pairs = [(first_of.setdefault(clip.content, i), i) for i, clip in enumerate(clips)]
-    readable = [i for i, clip in enumerate(clips) if clip.features or not clip.header]
-    pairs += [
-        (readable[i], readable[j]) for i, j in copied_pairs([clips[i] for i in readable], run)
-    ]
+    pairs += copied_pairs(clips, run)
     links = coo_array((np.ones(len(pairs)), np.reshape(pairs, (-1, 2)).T), (len(clips), len(clips)))
     groups = defaultdict(list)
     for i, group in enumerate(connected_components(links, directed=False)[1].tolist()):
@@ -195,7 +240,7 @@ def _speakers(utterances: Sequence[Utterance], seconds: Sequence[float]) -> dict
     amounts: dict[str, Counter[str]] = defaultdict(Counter)
     for utterance, amount in zip(utterances, seconds, strict=True):
         amounts[str(utterance.dialect)][speaker_of(utterance)] += round(100 * amount) + 1
-    names = {speaker_of(u): u.speaker or u.path or u.id for u in utterances}
+    names = {speaker_of(u): u.speaker or f"the speaker of {u.path or u.id}" for u in utterances}
     shares = {d: (own.most_common(1)[0], own.total(), len(own)) for d, own in amounts.items()}
     checks = {
         "dominant_speaker": _listed(
@@ -215,8 +260,16 @@ def _speakers(utterances: Sequence[Utterance], seconds: Sequence[float]) -> dict
             "Add speakers, or drop these with --min-speakers. A model of so few learns the voices.",
         ),
     }
-    if all(u.speaker for u in utterances):
+    if (basis := speaker_basis(utterances)) == "ids":
         return checks
+    if basis != "recordings":
+        # Several people may lie in one group, so a fault that the groups show is not certain.
+        aside = f" Without speaker ids, {len(names)} inferred {basis} stand in, in every check."
+        doubt = {"verdict": "untestable", "remedy": "Add speaker ids to be sure."}
+        return {
+            name: replace(x, finding=x.finding + aside, **(doubt if x.items else {}))  # type: ignore[arg-type]
+            for name, x in checks.items()
+        }
     return {name: check if check.items else _NO_SPEAKERS for name, check in checks.items()}
 
 
@@ -224,13 +277,18 @@ def _overlap(
     training: Sequence[Utterance],
     test: Sequence[Utterance],
     copies: list[tuple[Utterance, Utterance]],
+    voices: list[str],
 ) -> Check:
     known = {speaker_of(u) for u in training if u.speaker or u.path}
     recurring = [u for u in test if speaker_of(u) in known]
     shared = {f"speaker {u.speaker}" if u.speaker else f"file {u.path}" for u in recurring}
     return _listed(
-        [*shared, *(f"{tested.id} in the test is {trained.id}" for trained, tested in copies)],
-        "The two corpora share no recording and no speaker id.",
+        [
+            *shared,
+            *(f"{tested.id} in the test is {trained.id}" for trained, tested in copies),
+            *voices,
+        ],
+        "The two corpora share no recording, speaker id or voice.",
         "Speakers and recordings that the two corpora share: {}.",
         "Remove them from one side. A known voice flatters a model.",
     )

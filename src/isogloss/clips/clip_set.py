@@ -17,7 +17,7 @@ from isogloss.clips.extraction import extract
 from isogloss.core.errors import AudioError, CorpusError, listing
 from isogloss.core.result import MIN_SPEECH_SECONDS
 from isogloss.core.utterance import Utterance
-from isogloss.corpus.corpus import original_id, speaker_of
+from isogloss.corpus.corpus import original_id, speaker_basis, speaker_of
 from isogloss.frontends.sources import Sources
 from isogloss.runtime.files import digest, make_key
 from isogloss.runtime.run import Run, start_run
@@ -29,10 +29,14 @@ log = logging.getLogger("isogloss")
 _MAX_UNREADABLE = 0.2  # beyond this share, the corpus is more likely misplaced than damaged
 _ROUNDING = 0.06  # seconds
 _UNLABELLED, _EMPTY = "no dialect label", "no tokens"
-_NO_SPEAKERS = (
-    "{count} recordings have no speaker id, so each counts as a speaker of its own. If anyone "
-    "speaks in several, the figures are too good: they reward recognising the voice."
-)
+_WITHOUT_IDS = {
+    "voices": "{count} recordings have no speaker id. They hold about {groups} voices, inferred, "
+    "which stand in for the speakers.",
+    "programmes": "{count} lines have no speaker id. Their ids show {groups} programmes, which "
+    "stand in for the speakers. Anyone who speaks in several still flatters the figures.",
+    "recordings": "{count} recordings have no speaker id, so each counts as a speaker of its own. "
+    "If anyone speaks in several, the figures are too good: they reward recognising the voice.",
+}
 
 
 class Skipped(NamedTuple):
@@ -163,8 +167,9 @@ class ClipSet:
             log.warning(f"Skipped {len(skipped)} of {total} rows:{text}")
         if notes := [f"{clip.utterance.path}: {x}" for clip in self.clips for x in clip.notes]:
             log.warning(f"Used what could be read of these:{listing(notes)}")
-        if measuring and (count := sum(not u.speaker for u in self.utterances)):
-            log.warning(_NO_SPEAKERS.format(count=count))
+        if measuring and (nameless := [u for u in self.utterances if not u.speaker]):
+            sizes = {"count": len(nameless), "groups": len(set(map(speaker_of, nameless)))}
+            log.warning(_WITHOUT_IDS[speaker_basis(nameless)].format(**sizes))
 
     def _refuse_if_misplaced(self) -> None:
         failed = [str(row) for row in self.skipped if row.unreadable]

@@ -12,6 +12,9 @@ Channel = int | Literal["each", "mix"] | None
 Voices = Literal["main", "each", "mix"]
 """Whom to answer for where several people speak: the one who speaks most, each, or all blended."""
 
+SpeakerBasis = Literal["ids", "voices", "programmes", "recordings"]
+"""What figures count as a speaker: an id, an inferred voice or programme, or each recording."""
+
 Spans = tuple[tuple[float, float], ...]
 """Starts and ends in seconds into a file, in order and without overlap."""
 THROUGHOUT: Spans = ((0.0, math.inf),)

@@ -7,9 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+import isogloss
 from isogloss.core.errors import CorpusError, OptionError, listing
 from isogloss.core.labels import label_key
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import SpeakerBasis, Utterance
 
 NO_LABELS = (
     "The corpus has no dialect labels. A manifest needs a `dialect` column (or name yours with "
@@ -18,12 +19,25 @@ NO_LABELS = (
 
 
 def speaker_of(utterance: Utterance) -> str:
-    """Who must stay on one side of every split: the speaker, or failing that the recording."""
+    """Who must stay on one side of every split: the speaker, or else a group or the recording."""
     if utterance.speaker:
         return label_key(utterance.speaker)
+    if utterance.group:
+        return utterance.group
     if not utterance.path:
         return f"utterance {original_id(utterance)}"
     return f"recording {os.path.abspath(utterance.path)}"
+
+
+def speaker_basis(utterances: Iterable[Utterance]) -> SpeakerBasis:
+    """What stands for the speakers of these utterances, where it is weakest."""
+    nameless = [u for u in utterances if not u.speaker]
+    if not nameless:
+        return "ids"
+    # A few files may have had too little speech to be grouped.
+    if sum(not u.group for u in nameless) > len(nameless) / 10:
+        return "recordings"
+    return "voices" if any(u.path for u in nameless) else "programmes"
 
 
 def original_id(utterance: Utterance) -> str:
@@ -68,18 +82,23 @@ class Corpus:
         return Corpus(u._replace(channel=channel) if u.channel is None else u for u in self)
 
     def split(self, test: float = 0.2, seed: int = 0) -> tuple["Corpus", "Corpus"]:
-        """Split by speaker into (train, test), with about the share `test` of each dialect's."""
+        """Split by speaker into (train, test), with about the share `test` of each dialect's.
+
+        Where there are no speaker ids it calls `infer_speakers`, which reads the audio.
+        """
         if not 0 < test < 1:
             raise OptionError(f"test must be a share between 0 and 1, not {test}.")
-        speakers = [speaker_of(u) for u in self]
+        # Through the package's own name, since that work belongs to packages above this one.
+        rows = isogloss.infer_speakers(self) if speaker_basis(self) == "recordings" else self
+        speakers = [speaker_of(u) for u in rows]
         held_out: set[str] = set()
         for dialect, own in _shuffled_speakers(speakers, [u.dialect for u in self], seed).items():
             if len(own) < 2:
                 raise CorpusError(f"Cannot split by speaker: {dialect!r} has only one.")
             held_out.update(own[: min(len(own) - 1, max(1, round(test * len(own))))])
         return (
-            Corpus(u for u, speaker in zip(self, speakers, strict=True) if speaker not in held_out),
-            Corpus(u for u, speaker in zip(self, speakers, strict=True) if speaker in held_out),
+            Corpus(u for u, speaker in zip(rows, speakers, strict=True) if speaker not in held_out),
+            Corpus(u for u, speaker in zip(rows, speakers, strict=True) if speaker in held_out),
         )
 
 
@@ -101,7 +120,8 @@ def given_folds(utterances: Sequence[Utterance]) -> list[int] | None:
         raise CorpusError(f"Some rows have no fold. Fill or remove that column:{listing(missing)}")
     folds = defaultdict(set)
     for utterance in utterances:
-        folds[speaker_of(utterance)].add(str(utterance.fold))
+        # Whoever made the folds may know the speakers better than an inferred group does.
+        folds[speaker_of(utterance._replace(group=None))].add(str(utterance.fold))
     if shared := [f"{s}: {', '.join(sorted(own))}" for s, own in folds.items() if len(own) > 1]:
         raise CorpusError(
             "The fold column puts some speakers in several folds, which would flatter every "

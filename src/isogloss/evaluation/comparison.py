@@ -9,6 +9,7 @@ from typing import Any
 from isogloss.clips.clip_set import Skipped
 from isogloss.core.scores import Scores
 from isogloss.core.utterance import Utterance
+from isogloss.corpus.corpus import speaker_basis
 from isogloss.stats import metrics
 from isogloss.stats.trials import Estimate, Performance, Trials, measure, summarise
 from isogloss.systems.spec import Choice
@@ -47,7 +48,8 @@ class Comparison:
     @cached_property
     def figures(self) -> dict[str, Performance]:
         """Each system's metrics, with their intervals."""
-        return {title: measure(own, self.labels) for title, own in self.trials.items()}
+        basis = speaker_basis(self.utterances)
+        return {title: measure(own, self.labels, basis) for title, own in self.trials.items()}
 
     @cached_property
     def differences(self) -> list[Difference]:

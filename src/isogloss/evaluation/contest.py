@@ -144,14 +144,19 @@ class Contest:
         given, settings = given_folds([clip.utterance for clip in data.clips]), self._settings
         folds = np.array(given or speaker_folds(data, settings.folds, settings.seed))
         require_spread(data, folds)
-        fold_of = {speaker_of(c.utterance): fold for c, fold in zip(data.clips, folds, strict=True)}
+        fold_of = {_unit(clip): fold for clip, fold in zip(data.clips, folds, strict=True)}
         tests = replace(self._clips, clips=data.recordings)
         if settings.cut:
             sources = Sources.of(data.sources.values())
             tests = cut_into_pieces(tests, settings.cut, sources, data.analysis)
         for fold in np.unique(folds):
-            own = [clip for clip in tests.clips if fold_of[speaker_of(clip.utterance)] == fold]
+            own = [clip for clip in tests.clips if fold_of[_unit(clip)] == fold]
             yield _Split(data.subset(folds != fold), own)
+
+
+def _unit(clip: Clip) -> tuple[str, str | None]:
+    """What lies in one fold. The corpus's own folds may split an inferred voice."""
+    return speaker_of(clip.utterance), clip.utterance.fold
 
 
 def _speaker_places(data: Dataset, seed: int) -> Array:

@@ -17,7 +17,7 @@ from isogloss.core.options import TestOptions
 from isogloss.core.scores import Scores
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import CorpusLike, as_corpus
-from isogloss.corpus.corpus import NO_LABELS
+from isogloss.corpus.corpus import NO_LABELS, speaker_basis
 from isogloss.corpus.turns import choose_voices, split_voice_options
 from isogloss.evaluation.score_files import ScoresLike, as_scores, refuse_score_scale, scored_rows
 from isogloss.evaluation.testset import (
@@ -154,7 +154,7 @@ def evaluate(
     outsiders = {label: Outsiders(len(own), float(own.mean())) for label, own in others.items()}
     scores = Scores(tuple(utterance.id for utterance in utterances), decision.labels, likelihoods)
     channel = model.record.channel if isinstance(model, Model) else None
-    figures = measure(trials, decision.labels)
+    figures = measure(trials, decision.labels, speaker_basis(known))
     return Evaluation(
         figures, outsiders, tuple(skipped), scores, trials, known, channel, cut, tuple(notes)
     )

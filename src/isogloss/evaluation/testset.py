@@ -11,6 +11,7 @@ from isogloss.audio.windows import Analysis
 from isogloss.clips.clip import Clip
 from isogloss.clips.clip_set import ClipSet
 from isogloss.clips.copies import FINGERPRINTS, with_fingerprints
+from isogloss.clips.speakers import with_groups, with_voiceprints
 from isogloss.core.arrays import Array
 from isogloss.core.errors import CorpusError, listing
 from isogloss.core.labels import label_key
@@ -40,9 +41,10 @@ def extract_tests(
     Raises CorpusError if many are copies of `training` recordings.
     """
     # To cut them, their lengths must be decoded, since headers lie. Fingerprints will do for that.
-    tests = tests.extracted(FINGERPRINTS if cut else with_fingerprints(sources), analysis)
+    first = FINGERPRINTS if cut else with_fingerprints(sources)
+    tests = tests.extracted(with_voiceprints(first, tests), analysis)
     tests, notes = training.without_copies(tests)
-    tests = tests.without_copies()
+    tests = with_groups(tests.without_copies())
     if not tests.clips:
         raise CorpusError(f"No recording is left to score.{listing(map(str, tests.skipped))}")
     tests.report()

@@ -12,13 +12,14 @@ import numpy as np
 from isogloss.audio.windows import Analysis
 from isogloss.clips.clip import Clip, Features
 from isogloss.clips.clip_set import Skipped, open_clips
+from isogloss.clips.speakers import with_groups, with_voiceprints
 from isogloss.core.arrays import Array, Arrays
 from isogloss.core.errors import CorpusError
 from isogloss.core.keywords import VoiceKeywords
 from isogloss.core.labels import label_key
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import SpeakerBasis, Utterance
 from isogloss.corpus import CorpusLike, as_corpus
-from isogloss.corpus.corpus import speaker_of
+from isogloss.corpus.corpus import speaker_basis, speaker_of
 from isogloss.corpus.turns import choose_voices, split_voice_options
 from isogloss.explanation.examples import (
     Example,
@@ -72,6 +73,7 @@ class Explanation:
     speakers: dict[str, int]  # of the dialects that the corpus has
     sections: list[Section]
     skipped: tuple[Skipped, ...]
+    speakers_from: SpeakerBasis = "ids"
 
 
 class _Speaker(NamedTuple):
@@ -126,14 +128,15 @@ def explain(
         most = max(1, min(_CLIPS_PER_SPEAKER, _MOST_CLIPS // max(1, len(speakers))))
         sample = [clip for own in speakers for clip in own.clips[:most]][:_MOST_CLIPS]
         identifier = model.identifier(workers.device)
-        found = replace(opened, clips=sample).extracted(identifier.sources, model.analysis)
+        sources = with_voiceprints(identifier.sources, opened)
+        found = with_groups(replace(opened, clips=sample).extracted(sources, model.analysis))
         found.report()
         speakers, sections = _by_speaker(found.clips, columns), list[Section]()
         for part in _distinct_parts(identifier.parts):
             sections += _Study(model, part, speakers, top, clips, found.run).sections()
     counts = Counter(speaker.label for speaker in speakers)
     sizes = {model.labels[k]: counts[k] for k in sorted(counts)}
-    return Explanation(sizes, sections, tuple(found.skipped))
+    return Explanation(sizes, sections, tuple(found.skipped), speaker_basis(found.utterances))
 
 
 def _by_speaker(clips: Sequence[Clip], columns: dict[str, int]) -> list[_Speaker]:

@@ -113,6 +113,7 @@ def read_model(path: StrPath, encoder: StrPath | None) -> Contents:
             )
         if header["format_version"] < 3:  # whatever else those formats lack has a default
             arrays = {name.replace("/swept_", "/"): array for name, array in arrays.items()}
+            _name_the_basis(header["training"])
         model = _assemble(TypeAdapter(_Header).validate_python(header), arrays, encoder)
         _check_record(model)
         _try_out(model)
@@ -122,6 +123,12 @@ def read_model(path: StrPath, encoder: StrPath | None) -> Contents:
         reason = "its description is incomplete" if isinstance(error, ValidationError) else error
         raise ModelError(f"{path} is not an isogloss model, or is damaged ({reason}).") from error
     return model
+
+
+def _name_the_basis(training: dict[str, Any]) -> None:
+    """Before format 3, each recording without a speaker id counted as a speaker."""
+    if training["without_speaker"] and training["held_out"]:
+        training["held_out"]["speakers_from"] = "recordings"
 
 
 def _assemble(header: _Header, arrays: Arrays, encoder: StrPath | None) -> Contents:

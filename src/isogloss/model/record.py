@@ -38,7 +38,7 @@ class TrainingRecord:
     dialects: dict[str, DialectCount]
     skipped: int  # rows that were left out
     unreadable: int  # those of them that could not be decoded
-    without_speaker: int  # recordings that had to count as speakers of their own
+    without_speaker: int  # recordings that had no speaker id
     sweeps: list[list[SweepPoint]]  # for each system
     held_out: Performance | None = None
     adaptations: list[AdaptationRecord] = field(default_factory=list)

@@ -14,6 +14,7 @@ from isogloss.explanation.recording import RIVALS, STRONGEST, RecordingExplanati
 from isogloss.reports.drawing import colour, legend, render
 from isogloss.reports.export import write_csv
 from isogloss.reports.pages import data_url, write_page
+from isogloss.reports.summaries import speaker_count
 from isogloss.reports.tables import Table, Value
 from isogloss.reports.text import table
 from isogloss.runtime.outputs import Kind, Output
@@ -42,6 +43,10 @@ def write_explanation(
         for i, label in enumerate(explanation.speakers, 1)
     }
     common = {"pages": pages, "sections": sections, "speakers": explanation.speakers}
+    common["basis"] = explanation.speakers_from
+    common["sizes"] = {
+        k: speaker_count(n, explanation.speakers_from) for k, n in explanation.speakers.items()
+    }
     with output.writing() as staging:
         for label, file in pages.items():
             examples = (x for s in sections for found in s.findings[label] for x in found.examples)

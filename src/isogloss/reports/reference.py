@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 
 from isogloss.core.errors import OptionError, unknown
-from isogloss.core.options import CompareOptions, CorpusOptions, Options, RunOptions, ServerOptions
+from isogloss.core.options import (
+    CompareOptions,
+    CorpusOptions,
+    Options,
+    RunOptions,
+    ServerOptions,
+    VoiceOptions,
+)
 from isogloss.frontends import SOURCES
 from isogloss.systems import BUNDLES, SYSTEMS
 from isogloss.systems.spec import spelt
@@ -39,6 +46,7 @@ def _sections() -> Iterator[tuple[str, ...]]:
         yield name, f"## Source `{name}`", str(source.__doc__), _table(source.options_type)
     text = "Flags, keywords in Python, or a recipe's top-level keys."
     yield "training", "## Training and testing", text, _table(CompareOptions)
+    yield "voices", "## Whose speech counts", "Flags, or keywords in Python.", _table(VoiceOptions)
     text = "Flags, or keywords of `load_corpus`."
     yield "corpus", "## Reading a corpus", text, _table(CorpusOptions)
     yield "running", "## Where work runs", "Flags, or keywords in Python.", _table(RunOptions)

@@ -8,6 +8,8 @@ from isogloss.auditing.audit import Audit
 from isogloss.core.check import Check
 from isogloss.core.errors import listing
 from isogloss.core.text import printable
+from isogloss.core.utterance import SpeakerBasis
+from isogloss.corpus.corpus import speaker_basis
 from isogloss.evaluation.comparison import Comparison
 from isogloss.evaluation.evaluate import Evaluation
 from isogloss.frontends.sources import CHARACTERS_PER_SECOND
@@ -39,8 +41,18 @@ def _paragraphs(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
+def speaker_count(amount: int, basis: SpeakerBasis) -> str:
+    """Such as "18 speakers", or what stands in for them."""
+    return {
+        "ids": count(amount, "speaker"),
+        "voices": f"about {count(amount, 'voice')}, inferred",
+        "programmes": f"{count(amount, 'programme')}, by their ids",
+        "recordings": "unknown speakers",
+    }[basis]
+
+
 def size_of(figures: Performance, cut: float | None = None) -> str:
-    speakers = count(figures.speakers, "speaker")
+    speakers = speaker_count(figures.speakers, figures.speakers_from)
     if cut:
         return f"{count(figures.recordings, 'piece')} of up to {cut:g} s from {speakers}"
     return f"{count(figures.recordings, 'recording')} of {speakers}"
@@ -60,7 +72,9 @@ def _metrics(figures: Performance, names: list[str]) -> str:
 
 def model_summary(model: Model, detailed: bool = False) -> str:
     record, held_out = model.record, model.record.held_out
-    rows: list[list[object]] = [["Dialect", "Speakers", "Recordings", "Speech, min", "Recall, %"]]
+    basis = held_out.speakers_from if held_out else "ids"
+    people = {"voices": "Voices", "programmes": "Programmes"}.get(basis, "Speakers")
+    rows: list[list[object]] = [["Dialect", people, "Recordings", "Speech, min", "Recall, %"]]
     for label, size in record.dialects.items():
         recall = number(held_out.recall[label].value) if held_out else ""
         rows.append(
@@ -79,14 +93,20 @@ def model_summary(model: Model, detailed: bool = False) -> str:
             f"{count(record.skipped, 'row')} skipped, {record.unreadable} of them unreadable."
         )
     if record.without_speaker:
+        nameless = f"{count(record.without_speaker, 'recording')} had no speaker id"
+        risk = {"voices": "", "programmes": " programmes"}.get(basis, " of them")
         notes.append(
-            f"{count(record.without_speaker, 'recording')} had no speaker id: these figures are "
-            "too good if anyone speaks in several."
+            f"{nameless}: these figures are too good if anyone speaks in several{risk}."
+            if risk
+            else f"{nameless}, and were grouped by voice."
         )
     if not model.options.calibrate:
         notes.append("Not calibrated: its probabilities only rank the dialects.")
+    heading = "On held-out training speakers"
+    if basis == "recordings":
+        heading = "An upper bound, on held-out recordings"
     estimate = held_out and (
-        f"On held-out training speakers ({size_of(held_out)}; 95% intervals):\n"
+        f"{heading} ({size_of(held_out)}; 95% intervals):\n"
         + _metrics(held_out, list(METRIC_NAMES) if detailed else ["balanced_accuracy", "cllr"])
     )
     return _paragraphs(
@@ -187,8 +207,12 @@ def notices(outcome: Evaluation | Comparison) -> list[str]:
     found = list(outcome.notes)
     if outcome.skipped:
         found.append(f"{count(len(outcome.skipped), 'row')} could not be used.")
-    if not all(u.speaker for u in outcome.utterances):
+    if (basis := speaker_basis(outcome.utterances)) == "recordings":
         found.append("Without speaker ids, each recording counts as a speaker.")
+        if isinstance(outcome, Comparison) and "folds" in outcome.protocol:
+            found.append("One person may be in several folds, so each figure is an upper bound.")
+    elif basis != "ids":
+        found.append(f"Without speaker ids, inferred {basis} count as the speakers.")
     if not any(u.path for u in outcome.utterances):
         found.append(
             f"There is no audio: {CHARACTERS_PER_SECOND} characters of tokens count as a second."

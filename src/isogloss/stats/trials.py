@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isogloss.core.arrays import Array
+from isogloss.core.utterance import SpeakerBasis
 from isogloss.stats import intervals, metrics
 
 _DURATION_EDGES = (0.0, 2.0, 5.0, 15.0, 45.0, math.inf)  # seconds of speech
@@ -42,6 +43,7 @@ class Performance:
     confusion: list[list[int]]  # the true label in rows, the answer in columns
     by_duration: list[DurationBand]
     refused: float  # the share called unknown. They still count, by their probabilities.
+    speakers_from: SpeakerBasis = "ids"
 
     def to_dict(self) -> dict[str, Any]:
         """Each metric's value at the top, and its interval under "intervals"."""
@@ -83,7 +85,9 @@ def _estimate(*values: float) -> Estimate:
     return Estimate(*(None if math.isnan(value) else value for value in values))
 
 
-def measure(trials: Trials, labels: tuple[str, ...]) -> Performance:
+def measure(
+    trials: Trials, labels: tuple[str, ...], speakers_from: SpeakerBasis = "ids"
+) -> Performance:
     band = np.digitize(trials.seconds, _DURATION_EDGES)
     bands = []
     for i in np.unique(band[trials.seconds > 0]):
@@ -103,4 +107,5 @@ def measure(trials: Trials, labels: tuple[str, ...]) -> Performance:
         confusion=metrics.confusion(trials.likelihoods, trials.truth).tolist(),
         by_duration=bands,
         refused=float(np.average(trials.refused, weights=trials.weights)),
+        speakers_from=speakers_from,
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from isogloss.clips.clip_set import open_clips
 from isogloss.clips.copies import landmarks, with_fingerprints
+from isogloss.clips.speakers import with_groups, with_voiceprints
 from isogloss.core.errors import CorpusError, unknown
 from isogloss.core.keywords import VoiceKeywords
 from isogloss.core.labels import label_key
@@ -56,7 +57,8 @@ def adapt(
     workers = Workers.of(**run)
     with open_clips(utterances, model.sources, workers, need_labels=False) as clips:
         identifier = model.identifier(workers.device)
-        clips = clips.extracted(with_fingerprints(identifier.sources), model.analysis)
+        sources = with_voiceprints(with_fingerprints(identifier.sources), clips)
+        clips = with_groups(clips.extracted(sources, model.analysis))
         clips.report(measuring=False)
         if len(clips.clips) < MIN_RECORDINGS:
             raise CorpusError(f"Adapting needs {MIN_RECORDINGS} recordings with speech, or more.")

@@ -16,6 +16,7 @@ from isogloss.clips.clip import Clip
 from isogloss.clips.clip_set import ClipSet, Skipped
 from isogloss.clips.copies import with_fingerprints
 from isogloss.clips.extraction import Extractor, map_clips
+from isogloss.clips.speakers import with_groups, with_voiceprints
 from isogloss.core.arrays import Array
 from isogloss.core.errors import AudioError, CorpusError, if_weights_are_missing, listing
 from isogloss.core.options import TrainOptions
@@ -108,15 +109,22 @@ def build_dataset(
     # An excerpt of audio would keep all the tokens of its streams.
     excerpted = [] if sources.audio and sources.streams else clips.clips[:_MAX_EXCERPTS]
     sketched = channel_sample(clips.clips) if options.audit and sources.audio else []
-    work = _Variants(sources, copy_sources, _contents(excerpted), _contents(sketched), options.seed)
+    marked = with_voiceprints(with_fingerprints(sources), clips)
+    work = _Variants(
+        sources, marked, copy_sources, _contents(excerpted), _contents(sketched), options.seed
+    )
     results = map_clips("Extracting features", work, clips.clips, sources, analysis, clips.run)
 
     clips = clips.with_results([original for original, _ in results]).without_copies()
+    clips = with_groups(clips, least_speakers)
     check_classes(clips.utterances, least_speakers, labels, clips.skipped)
     clips.report()
-    kept = _contents(clips.clips)
+    groups = {clip.content: clip.utterance.group for clip in clips.clips}
     derived = [
-        x for clip, own in results if isinstance(clip, Clip) and clip.content in kept for x in own
+        replace(x, utterance=x.utterance._replace(group=groups[clip.content]))
+        for clip, own in results
+        if isinstance(clip, Clip) and clip.content in groups
+        for x in own
     ]
     derived.sort(key=lambda clip: (clip.excerpt, clip.copy))
     return Dataset(clips.clips + derived, labels, analysis, by_spec, tuple(clips.skipped))
@@ -131,6 +139,7 @@ class _Variants:
     """Makes all that training wants of a few recordings while their files are open."""
 
     sources: Sources
+    marked: Sources  # the same, with those that tell copies and voices
     copy_sources: list[Sources]  # those that train on each degraded copy
     excerpted: frozenset[object]  # the contents of the clips that get an excerpt
     sketched: frozenset[object]  # and of those that the channel check will ask for
@@ -140,7 +149,7 @@ class _Variants:
         self, extractor: Extractor, clips: list[Clip]
     ) -> list[tuple[Clip | AudioError, list[Clip]]]:
         """For each clip: itself with its features, and its copies and excerpt."""
-        originals = extractor.extract(with_fingerprints(self.sources), clips)
+        originals = extractor.extract(self.marked, clips)
         usable = {i: x for i, x in enumerate(originals) if isinstance(x, Clip) and _has_speech(x)}
         derived = defaultdict(list)
         voices = {i: replace(x, utterance=x.main_voice) for i, x in usable.items()}

@@ -11,6 +11,7 @@ from isogloss.core.errors import OptionError
 from isogloss.core.keywords import StrPath, TrainKeywords
 from isogloss.core.options import TrainOptions
 from isogloss.corpus import CorpusLike, as_corpus
+from isogloss.corpus.corpus import speaker_basis
 from isogloss.corpus.turns import choose_voices, split_voice_options
 from isogloss.model.model import Model
 from isogloss.runtime.account import make_secret
@@ -55,5 +56,6 @@ def train(
         recordings = data.recordings
         provenance = model.provenance.plus(recordings, landmarks(recordings, run), make_secret())
         channel = check_channel(recordings, run) if settings.audit and model.sources.audio else None
-    record = replace(model.record, held_out=measure(trials, model.labels), channel=channel)
+    held_out = measure(trials, model.labels, speaker_basis(clip.utterance for clip in recordings))
+    record = replace(model.record, held_out=held_out, channel=channel)
     return replace(model, record=record, provenance=provenance)

@@ -16,7 +16,8 @@ class LeftOut:
 
     @classmethod
     def total(cls, several: Iterable[Self]) -> Self:
-        return cls(*(round(sum(x), 2) for x in zip(*map(astuple, several), strict=True)))
+        rows = map(astuple, [cls(), *several])
+        return cls(*(round(sum(column), 2) for column in zip(*rows, strict=True)))
 
     @property
     def seconds(self) -> float:

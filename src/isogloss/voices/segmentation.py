@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from onnxruntime import InferenceSession
 from scipy.ndimage import label, maximum_filter1d, uniform_filter1d
 
 from isogloss.audio.samples import Samples
@@ -18,13 +17,15 @@ from isogloss.audio.speech import HOPS_PER_SECOND, Hops, loud_enough
 from isogloss.core.arrays import Array
 from isogloss.core.errors import ModelError, WeightsError
 from isogloss.frontends.encoder import hub
-from isogloss.frontends.onnx_session import open_session
 from isogloss.runtime.cache import cache_folder, cache_write
 from isogloss.runtime.outputs import note_inputs
 
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
 # Saved models rely on these very weights, by Plaquet and Bredin (2023), under the MIT licence.
 NAME = "onnx-community/pyannote-segmentation-3.0"
-_COMMIT, _FILE = "733a93b6473d019a773298e08cefa686894b1854", "onnx/model.onnx"
+COMMIT, _FILE = "733a93b6473d019a773298e08cefa686894b1854", "onnx/model.onnx"
 _CHECKSUM = "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25"
 _VARIABLE = "ISOGLOSS_DETECTOR"
 
@@ -41,20 +42,22 @@ _LIKELY, _SURE, _SURE_HOPS = 0.8, 0.95, 20
 _loading = threading.Lock()
 
 
-def load_network() -> InferenceSession:
+def load_network() -> "InferenceSession":
     """The network, downloaded if need be. Raises ModelError if it cannot be had."""
     with _loading:
         return _load(os.environ.get(_VARIABLE, ""))
 
 
 @cache
-def _load(named: str) -> InferenceSession:
+def _load(named: str) -> "InferenceSession":
+    from isogloss.frontends.onnx_session import open_session
+
     # Our own copy spares each later run the import of the hub's client.
     kept = cache_folder("encoders") / f"{_CHECKSUM[:40]}.onnx"
     with suppress(OSError, WeightsError):
         return open_session(_checked(kept))
     try:
-        path = Path(named).expanduser() if named else hub.download(NAME, _COMMIT, [_FILE]) / _FILE
+        path = Path(named).expanduser() if named else hub.download(NAME, COMMIT, [_FILE]) / _FILE
         graph = _checked(path)
     except (OSError, WeightsError) as error:
         raise ModelError(
