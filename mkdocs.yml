@@ -34,6 +34,7 @@ nav:
   - index.md
   - Learn: [tutorial.md, choosing.md, glossary.md]
   - Use:
-      [commands.md, corpora.md, understanding.md, live.md, phonotactics.md, cluster.md, python.md]
+      [commands.md, corpora.md, voices.md, understanding.md, live.md, phonotactics.md, cluster.md,
+       python.md]
   - Reference: [options.md, api.md, files.md]
   - Evidence: [methods.md, results.md, performance.md]

@@ -16,6 +16,7 @@ from isogloss.model.file import FORMAT_VERSION
 TESTS = Path(__file__).parent.parent / "tests"
 sys.path.append(str(TESTS))
 
+from helpers import write_talks  # noqa: E402
 from token_data import write_but, write_token_files  # noqa: E402
 
 # Float32, because int8 rounds differently from one processor to the next.
@@ -36,11 +37,11 @@ AUDIO_MODELS = {
 TOKEN_SYSTEMS = ["prsvm:tokens=phones,order=2", "prlm:tokens=words,chars=true,order=2"]
 
 
-def save(name: str, training: isogloss.Corpus, systems: list[str], tests: dict) -> None:
+def save(name: str, training: isogloss.Corpus, systems: list[str], tests: dict, **options) -> None:
     """`tests` has the utterances to answer for, by the name that the test finds them under."""
     path = TESTS / f"golden/v{FORMAT_VERSION}-{name}.isogloss"
     if not path.exists():
-        model = isogloss.train(training, systems)
+        model = isogloss.train(training, systems, **options)
         model.save(path)
         results = isogloss.identify(model, tests.values())
         answers = {key: result.probabilities for key, result in zip(tests, results, strict=True)}
@@ -52,8 +53,15 @@ if __name__ == "__main__":
     shutil.rmtree(BUT_FOLDER, ignore_errors=True)
     write_but(BUT_FOLDER)
     for name, systems in AUDIO_MODELS.items():
-        save(name, training, systems, {Path(u.path).name: u for u in test.utterances[::6]})
+        save(
+            name,
+            training,
+            systems,
+            {Path(u.path).name: u for u in test.utterances[::6]},
+            detector="energy",
+        )
     with tempfile.TemporaryDirectory() as folder:
+        save("voices-encoder", training, [ENCODER], write_talks(Path(folder)), detector="neural")
         lines = isogloss.load_corpus(write_token_files(Path(folder, "train")))
         others = isogloss.load_corpus(write_token_files(Path(folder, "test"), 9, seed=1))
     save("tokens", lines, TOKEN_SYSTEMS, {u.id: u for u in others})

@@ -12,8 +12,10 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+import sounds
 from safetensors.numpy import save_file
 
+import isogloss
 from isogloss.audio.decode import AudioFile
 from isogloss.audio.windows import Analysis, Windower
 from isogloss.cli.demo import CORPUS as DEMO
@@ -67,6 +69,17 @@ def write_audio(path, samples, rate=16_000, codec="pcm_f32le", bit_rate=None, so
         frame.sample_rate, frame.pts = source_rate, 0
         container.mux(stream.encode(frame) + stream.encode(None))
     return path
+
+
+def write_talks(folder):
+    """Recordings of two people after some music, by name. Golden models answer for these."""
+    corpus, talks = isogloss.load_corpus(DEMO), {}
+    for i in (20, 70, 120):
+        samples, _ = take_turns(*(speech_of(corpus, corpus[k].speaker) for k in (i, -i)))
+        music = sounds.make(sounds.band, 4, i) * samples.std() * 10
+        path = write_audio(folder / f"talk{i}.wav", np.r_[music, samples])
+        talks[path.name] = isogloss.Utterance(path.name, str(path))
+    return talks
 
 
 def write_manifest(path, utterances, columns=("path", "dialect", "speaker", "gender")):

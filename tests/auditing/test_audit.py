@@ -156,7 +156,11 @@ def test_copies_are_found_through_codecs_trimming_and_gain(training, held_out, t
         "exact",
     }
     assert [c.id in item for item in found["conflicting_labels"].items] == [True]
-    assert found["overlap"].items == (f"leak in the test is {d.id}", f"speaker {a.speaker}", f"the voice of other in the test is that of {d.speaker}")
+    assert found["overlap"].items == (
+        f"leak in the test is {d.id}",
+        f"speaker {a.speaker}",
+        f"the voice of other in the test is that of {d.speaker}",
+    )
     assert isogloss.audit(training, test=held_out)["overlap"].verdict == "clear"
 
 

@@ -8,7 +8,7 @@ from operator import getitem
 
 import numpy as np
 import pytest
-from helpers import ROOT, SPEECH, write_whisper
+from helpers import ROOT, SPEECH, write_talks, write_whisper
 from token_data import write_but, write_token_files
 
 import isogloss
@@ -73,6 +73,7 @@ def test_a_model_of_every_released_format_gives_the_answers_it_gave(path, reques
     lines = {
         u.id: u for u in isogloss.load_corpus(write_token_files(tmp_path / "lines", 9, seed=1))
     }
+    lines |= write_talks(tmp_path) if "voices" in path.name else {}
     model.save(tmp_path / "again")
     again = isogloss.load_model(tmp_path / "again")
     for name, expected in json.loads(path.with_suffix(".json").read_text()).items():

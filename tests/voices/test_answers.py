@@ -2,10 +2,20 @@
 
 import json
 import subprocess
+from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
 import pytest
-from helpers import QUICK, command, run_cli, speech_of, take_turns, write_audio, write_manifest
+from helpers import (
+    QUICK,
+    command,
+    run_cli,
+    serving,
+    speech_of,
+    take_turns,
+    write_audio,
+    write_manifest,
+)
 from layouts import write_lines
 
 import isogloss
@@ -105,6 +115,7 @@ def test_what_cannot_be_done_is_refused(model, encoder_model, interview, trainin
         (lambda: encoder_model.stream(8000, voices="each"), "main voice"),
         (lambda: encoder_model.stream(8000, side=2), "0 or 1"),
         (lambda: isogloss.train(training, QUICK, voices="each"), "main or mix"),
+        (lambda: isogloss.train(training, QUICK, voices="main", detector="energy"), "cannot find"),
         (lambda: isogloss.train(training, QUICK, voices="mix", turns="a.rttm"), "Choose one"),
     ):
         with pytest.raises(isogloss.OptionError, match=message):
@@ -135,7 +146,7 @@ def test_training_leaves_out_the_interviewer_and_says_so(towns):
     def seconds(model):
         return sum(own.speech_seconds for own in model.record.dialects.values())
 
-    mixed, found, given = trained(), trained(detector="neural"), trained(turns=turns)
+    mixed, found, given = trained(), trained(voices="main"), trained(turns=turns)
     accuracy = [x.record.held_out.metrics["balanced_accuracy"].value for x in (mixed, found, given)]
     assert accuracy[0] > 0.8 and max(accuracy[1:]) < 0.7
     assert seconds(found) == pytest.approx(seconds(given), rel=0.1)
@@ -174,6 +185,20 @@ def test_the_audit_names_the_interviewers(towns, tmp_path):
     assert check["verdict"] == "problem"
     assert [item.split(":")[0] for item in check["items"]] == ["town0", "town1"]
     assert isogloss.audit(towns[0], detector="energy")["recurring_voice"].verdict == "untestable"
+
+
+def test_the_server_and_its_page_tell_of_every_voice(encoder_model, encoder_file, interview, page):
+    path, expected = interview[0], encoder_model.identify(interview[0])
+    with serving(encoder_file) as (address, _):
+        url = f"http://{address}"
+        upload = Request(
+            f"{url}/identify?voices=each", path.read_bytes(), {"Content-Type": "audio/wav"}
+        )
+        rows = json.load(build_opener(ProxyHandler({})).open(upload))
+        assert [x["probabilities"] for x in rows] == [x.probabilities for x in expected.voices]
+        page.goto(url)
+        page.set_input_files("input[type=file]", path)
+        assert "caribbean" in page.get_by_text("Another voice").inner_text()
 
 
 def test_a_side_is_judged_without_the_others_echo(encoder_model, encoder_file, interview, tmp_path):

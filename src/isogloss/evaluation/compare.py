@@ -21,7 +21,7 @@ from isogloss.evaluation.score_files import ScoresLike, as_scores, refuse_score_
 from isogloss.evaluation.testset import require_common_labels, usable_cut
 from isogloss.runtime.workers import Workers
 from isogloss.training.dataset import check_classes
-from isogloss.training.recipe import make_recipe, several
+from isogloss.training.recipe import make_recipe, several, with_detector
 
 log = logging.getLogger("isogloss")
 
@@ -56,7 +56,9 @@ def compare(
     workers, values = Workers.split_from(options)
     whose, values = split_voice_options(values)
     corpus = choose_voices(as_corpus(corpus), whose)
-    plan = make_recipe(corpus, systems, tokens, recipe, values, CompareOptions)
+    plan = make_recipe(
+        corpus, systems, tokens, recipe, with_detector(values, whose), CompareOptions
+    )
     settings, files, notes = CompareOptions.parse(plan.options), {}, []
     named = scores if isinstance(scores, Mapping) else {os.fspath(x): x for x in several(scores)}
     if not named:

@@ -31,7 +31,6 @@ from isogloss.model.model import Model
 from isogloss.runtime.account import read_secret
 from isogloss.runtime.workers import Workers
 from isogloss.stats.trials import Performance, Trials, measure
-from isogloss.voices.left_out import LeftOut
 
 log = logging.getLogger("isogloss")
 
@@ -65,7 +64,9 @@ class Evaluation:
     utterances: tuple[Utterance, ...]  # of the trials
     channel: Check | None  # what training found in its own corpus
     cut: float | None  # seconds, if the trials are pieces of recordings
-    notes: tuple[str, ...]  # what could not be checked, and how a file of scores was read
+    notes: tuple[
+        str, ...
+    ]  # what was left out or could not be checked, and how a file of scores was read
 
     def __getattr__(self, name: str) -> float | None:
         if "figures" not in vars(self) or name not in self.figures.metrics:
@@ -124,7 +125,6 @@ def evaluate(
         utterances, skipped = scored_rows([u for u in corpus if u.dialect], {"the file": model})
         likelihoods = model.aligned([u.id for u in utterances], model.labels)
         seconds, refused = np.zeros(len(utterances)), np.zeros(len(utterances), bool)
-        left_out = LeftOut()
     else:
         cut = usable_cut(settings.cut, model.sources)
         with open_clips(corpus, model.sources, workers) as tests:
@@ -138,11 +138,10 @@ def evaluate(
             rows = identifier.score_clips(tests.clips, tests.run)
         utterances, skipped, notes = tests.utterances, tests.skipped, notes + unchecked
         likelihoods, refused = model.log_likelihoods(rows), model.refused(rows)
-        seconds, left_out = rows.seconds, tests.left_out
+        seconds = rows.seconds
 
     for note in notes:
         log.warning(note)
-    notes += filter(None, [left_out.describe()])
     likelihoods = likelihoods[:, decision.columns]
     dialects = np.array([utterance.dialect for utterance in utterances])
     inside = np.array([label_key(dialect) in keys for dialect in dialects])

@@ -48,6 +48,7 @@ def extract_tests(
     if not tests.clips:
         raise CorpusError(f"No recording is left to score.{listing(map(str, tests.skipped))}")
     tests.report()
+    notes += filter(None, [tests.left_out.describe()])
     return (cut_into_pieces(tests, cut, sources, analysis) if cut else tests), notes
 
 

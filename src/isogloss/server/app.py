@@ -43,7 +43,8 @@ _REFUSALS = {
 _DESCRIPTION = """Tells which dialect is spoken. A refusal is `{"detail": "why"}`.
 
 For live audio, open the WebSocket `/stream?sample_rate=8000&encoding=mulaw` (or `pcm16`), send
-binary messages of mono samples, and then the text `end`. Results arrive as JSON."""
+binary messages of mono samples, and then the text `end`. With `side=0` or `side=1` the
+samples are both sides of a call, interleaved. Results arrive as JSON."""
 
 
 def make_app(service: Service, token: str) -> Guard:

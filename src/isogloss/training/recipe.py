@@ -11,7 +11,7 @@ from typing import Any
 
 from isogloss.core.errors import OptionError
 from isogloss.core.keywords import StrPath
-from isogloss.core.options import Options
+from isogloss.core.options import Options, VoiceOptions
 from isogloss.corpus import Corpus
 from isogloss.corpus.text import read_text
 from isogloss.frontends.sources import Sources
@@ -47,6 +47,15 @@ class Recipe:
 def several(value: Any) -> list[Any]:
     """A list, from one name or path, from several, or from None."""
     return [value] if isinstance(value, str | os.PathLike) else list(value or [])
+
+
+def with_detector(options: dict[str, Any], whose: VoiceOptions) -> dict[str, Any]:
+    """The options, with the detector that it takes to find a main voice, if that was asked for."""
+    if whose.voices != "main" or whose.turns:
+        return options
+    if options.get("detector") == "energy":
+        raise OptionError("The energy detector cannot find the main voice. Give turns instead.")
+    return options | {"detector": "neural"}
 
 
 def make_recipe(

@@ -19,7 +19,7 @@ from isogloss.runtime.workers import Workers
 from isogloss.stats.trials import measure
 from isogloss.training.dataset import build_dataset, check_classes
 from isogloss.training.heldout import HeldOut
-from isogloss.training.recipe import make_recipe
+from isogloss.training.recipe import make_recipe, with_detector
 
 
 def train(
@@ -46,7 +46,7 @@ def train(
     workers, values = Workers.split_from(options)
     whose, values = split_voice_options(values)
     corpus = choose_voices(as_corpus(corpus), whose)
-    plan = make_recipe(corpus, systems, tokens, recipe, values, TrainOptions)
+    plan = make_recipe(corpus, systems, tokens, recipe, with_detector(values, whose), TrainOptions)
     if plan.has_grid:
         raise OptionError(f"{recipe} holds a grid of values, which is for `isogloss compare`.")
     settings, labels = TrainOptions.parse(plan.options), check_classes(list(corpus), 2)

@@ -16,13 +16,14 @@ MAX_VOICES = 12  # beyond this, the two most alike count as one
 
 # Lengths are in frames of 10 ms.
 _STEP, _STEPS_PER_PIECE = 10, 20
-_FIRST_GUESSES = 4  # clusters of pieces
+_FIRST_GUESSES, _PIECES_PER_GUESS = 4, 5
 _MEMORY = 3000  # a known voice weighs at most this much, so that it can drift
 _CHANGE_COST = 65.0  # nats; high, since neighbouring frames are far from independent
-_SURE_CHANGE = 0.1  # the share of that cost where the network hears another speaker
+_SURE_CHANGE = 0.25  # the share of that cost where the network hears another speaker
 _PASSES = 2
 # The divergence that tells two voices apart, and what chance adds to it between seconds of one.
-_DIVERGENCE, _BY_CHANCE = 2.5, 2200.0
+_DIVERGENCE, _BY_CHANCE = 2.5, 1700.0
+_CONFIRMED, _UNCONFIRMED = 0.8, 800  # the gain from the network's yes; the frames that replace it
 _SHRINKAGE = 100  # frames of the pooled covariance in each voice's own
 _RIDGE = 1e-4
 
@@ -46,7 +47,7 @@ class Diariser:
         """(frames,): the number of each one's voice."""
         known = {v: own * min(1, _MEMORY / own[0, 0]) for v, own in self._moments.items()}
         first_new = len(self.same_as)
-        labels = first_new + _first_guess(frames.cepstra, _FIRST_GUESSES + len(known) // 2)
+        labels = first_new + _first_guess(frames.cepstra)
         costs = _change_costs(frames)
         while len(voices := _moments(frames.cepstra, labels, known)) > 1:
             for _ in range(_PASSES):
@@ -68,7 +69,7 @@ class Diariser:
         return labels
 
 
-def _first_guess(cepstra: Array, most: int) -> Array:
+def _first_guess(cepstra: Array) -> Array:
     """(frames,): Ward's clusters of pieces of two seconds, numbered from 0."""
     count = len(cepstra) // (_STEP * _STEPS_PER_PIECE)
     if count < 2:
@@ -80,7 +81,7 @@ def _first_guess(cepstra: Array, most: int) -> Array:
     points = means @ _whitening(residuals.T @ residuals / len(residuals))
     # scipy.cluster takes longer to import than a recording takes to diarise.
     clusters, sizes = np.arange(count), np.ones(count)
-    while len(sizes) > most:
+    while len(sizes) > max(_FIRST_GUESSES, count // _PIECES_PER_GUESS):
         squares = ((points[:, None] - points) ** 2).sum(axis=2) + np.diag(np.inf * sizes)
         a, b = divmod(int((squares / (1 / sizes[:, None] + 1 / sizes)).argmin()), len(sizes))
         points[a] = np.average(points[[a, b]], axis=0, weights=sizes[[a, b]])
@@ -149,7 +150,10 @@ def _contrasts(
         divergence = shift @ np.linalg.solve(pooled, shift)
         divergence += np.trace(np.linalg.solve(a, b) + np.linalg.solve(b, a)) / 4 - size / 2
         usual = _DIVERGENCE + _BY_CHANCE * (1 / counts[i] + 1 / counts[j])
-        contrast = float(divergence / usual * (1 + _told_apart(heard_as[i], heard_as[j])))
+        confirmed = _told_apart(heard_as[i], heard_as[j])
+        # A few seconds that only the cepstra set apart are more often a laugh or a turned head.
+        trust = min(1, min(counts[i], counts[j]) / _UNCONFIRMED + confirmed)
+        contrast = float(divergence / usual * trust * (1 + _CONFIRMED * confirmed))
         contrasts.append((contrast, min(numbers[i], numbers[j]), max(numbers[i], numbers[j])))
     return contrasts
 
@@ -162,4 +166,4 @@ def _told_apart(first: Array, second: Array) -> float:
     """
     sizes = np.array([first.sum(axis=1), second.sum(axis=1)]) + 1e-9
     shared, differ = sizes.min(axis=0), 1 - (first * second).sum(axis=1) / sizes.prod(axis=0)
-    return float(shared @ differ / (shared.sum() + 5 * _STEP))
+    return float(np.interp(shared @ differ / (shared.sum() + 5 * _STEP), [0.15, 0.5], [0, 1]))

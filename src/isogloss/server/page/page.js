@@ -38,11 +38,16 @@ function show(result) {
     const segment = make("div", "segment", { ...place, background: colour(dialect) }, dialect ?? "?");
     return Object.assign(segment, { title: `${clock(start)} to ${clock(end)}: ${dialect ?? "unknown"}` });
   });
+  const others = (result.voices ?? []).slice(1).map((voice) =>
+    make("p", "", {}, `Another voice, with ${voice.speech_seconds.toFixed(1)} s of speech: `, make("bdi", "", {}, voice.dialect ?? STATUSES[voice.status])),
+  );
+  const whose = others.length ? " by the voice that speaks most" : "";
   return make(
     "section", "", {},
     make("h2", "", {}, side, make("bdi", "", {}, result.dialect ?? STATUSES[result.status])),
-    make("p", "faint", {}, `${result.speech_seconds.toFixed(1)} s of speech.`, ...sure),
+    make("p", "faint", {}, `${result.speech_seconds.toFixed(1)} s of speech${whose}.`, ...sure),
     make("div", "bars", {}, ...bars),
+    ...others,
     make("div", "timeline", {}, ...segments),
     make("div", "axis faint", {}, make("span", "", {}, clock(0)), make("span", "", {}, clock(result.seconds))),
   );
