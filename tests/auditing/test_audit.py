@@ -173,10 +173,10 @@ def test_speakers(corpus):
     found = isogloss.audit([u for u in rows if u.speaker not in few])
     assert [item[:13] for item in found["dominant_speaker"].items] == ["english: host"]
     assert found["too_few_speakers"].items == ("scottish: 3",)
-    assert (
-        isogloss.audit([u._replace(speaker=None) for u in corpus])["too_few_speakers"].verdict
-        == "untestable"
-    )
+    nameless = isogloss.audit([u._replace(speaker=None) for u in corpus if u.speaker not in few])
+    check = nameless["too_few_speakers"]
+    assert check.verdict == "untestable" and "inferred voices" in check.finding
+    assert check.items[0].startswith("scottish")
     two = [u for u in corpus if u.speaker in {corpus[0].speaker, corpus[-1].speaker}]
     assert isogloss.audit(two)["channel"].verdict == "untestable"
 

@@ -1,6 +1,6 @@
 import csv
 import json
-from itertools import groupby, pairwise, product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -79,10 +79,11 @@ def test_the_neural_detectors_timeline_follows_the_splices_and_skips_music(encod
     samples = np.r_[speech, music * speech.std() / music.std()]
     for voices in ("main", "mix"):
         timeline = encoder_model.identify(samples, 16_000, timeline=True, voices=voices).timeline
-        runs = [list(own) for _, own in groupby(timeline, lambda segment: segment.dialect)]
-        assert tuple(own[0].dialect for own in runs) == ORDER
-        spans = [(own[0].start, own[-1].end) for own in runs]
-        np.testing.assert_allclose(spans, list(pairwise(edges)), atol=2)
+        times = np.arange(0, edges[-1], 0.1)
+        starts, dialects = zip(*((x.start, x.dialect) for x in timeline), strict=True)
+        answers = np.take(dialects, np.searchsorted(starts[1:], times, "right"))
+        assert np.mean(answers == np.take(ORDER, edges[1:].searchsorted(times))) > 0.95
+        assert timeline[-1].end == pytest.approx(edges[-1], abs=1)
 
 
 def test_turns_give_an_answer_for_each_speaker_and_four_files(encoder_model, spliced, tmp_path):

@@ -4,7 +4,7 @@ A block of speech is first split too finely. Viterbi decoding and merging then t
 all voices differ by more than one person's speech does from itself.
 """
 
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +15,16 @@ from isogloss.stats.smoothing import smooth
 MAX_VOICES = 12  # beyond this, the two most alike count as one
 
 # Lengths are in frames of 10 ms.
-_STEP, _STEPS_PER_PIECE = 10, 20
-_FIRST_GUESSES, _PIECES_PER_GUESS = 4, 5
+_STEP, _STEPS_PER_PIECE = 10, 10
+_FIRST_GUESSES, _PIECES_PER_GUESS = 4, 10
 _MEMORY = 3000  # a known voice weighs at most this much, so that it can drift
 _CHANGE_COST = 65.0  # nats; high, since neighbouring frames are far from independent
 _SURE_CHANGE = 0.25  # the share of that cost where the network hears another speaker
-_PASSES = 2
+_PASSES, _SHORTEST_TURN = 2, 3  # the second is in steps
+# Once the voices are settled, a finer decoding can no longer split one.
+_LAST_PASSES, _LAST_COST, _LAST_SHRINKAGE = 3, 0.5, 1000
 # The divergence that tells two voices apart, and what chance adds to it between seconds of one.
-_DIVERGENCE, _BY_CHANCE = 2.5, 1700.0
+_DIVERGENCE, _BY_CHANCE = 2.5, 1800.0
 _CONFIRMED, _UNCONFIRMED = 0.8, 800  # the gain from the network's yes; the frames that replace it
 _SHRINKAGE = 100  # frames of the pooled covariance in each voice's own
 _RIDGE = 1e-4
@@ -51,7 +53,7 @@ class Diariser:
         costs = _change_costs(frames)
         while len(voices := _moments(frames.cepstra, labels, known)) > 1:
             for _ in range(_PASSES):
-                labels = _decode(frames.cepstra, voices, costs)
+                labels = _decode(frames.cepstra, voices, costs, np.inf)
                 voices = _moments(frames.cepstra, labels, known)
             if len(voices) == 1:
                 break
@@ -62,6 +64,9 @@ class Diariser:
             if merged in known:
                 known[kept] = known[kept] + known.pop(merged)
                 self.same_as = [kept if voice == merged else voice for voice in self.same_as]
+        for _ in range(_LAST_PASSES if len(voices) > 1 else 0):
+            labels = _decode(frames.cepstra, voices, _LAST_COST * costs, _LAST_SHRINKAGE)
+            voices = _moments(frames.cepstra, labels, known)
         for number, voice in enumerate(np.unique(labels[labels >= first_new]), first_new):
             labels[labels == voice] = number
             self.same_as.append(number)
@@ -70,9 +75,9 @@ class Diariser:
 
 
 def _first_guess(cepstra: Array) -> Array:
-    """(frames,): Ward's clusters of pieces of two seconds, numbered from 0."""
+    """(frames,): Ward's clusters of pieces of a second, numbered from 0."""
     count = len(cepstra) // (_STEP * _STEPS_PER_PIECE)
-    if count < 2:
+    if count < _FIRST_GUESSES:  # too little to tell two voices by
         return np.zeros(len(cepstra), int)
     pieces = np.minimum(np.arange(len(cepstra)) // (_STEP * _STEPS_PER_PIECE), count - 1)
     sizes: Array = np.bincount(pieces)
@@ -82,7 +87,8 @@ def _first_guess(cepstra: Array) -> Array:
     # scipy.cluster takes longer to import than a recording takes to diarise.
     clusters, sizes = np.arange(count), np.ones(count)
     while len(sizes) > max(_FIRST_GUESSES, count // _PIECES_PER_GUESS):
-        squares = ((points[:, None] - points) ** 2).sum(axis=2) + np.diag(np.inf * sizes)
+        norms = (points**2).sum(axis=1)
+        squares = norms[:, None] + norms - 2 * points @ points.T + np.diag(np.inf * sizes)
         a, b = divmod(int((squares / (1 / sizes[:, None] + 1 / sizes)).argmin()), len(sizes))
         points[a] = np.average(points[[a, b]], axis=0, weights=sizes[[a, b]])
         sizes[a] += sizes[b]
@@ -124,14 +130,23 @@ def _gaussians(voices: dict[int, Array]) -> tuple[Array, Array, Array]:
     return counts, means, moments[:, 1:, 1:] - sums[:, :, None] * means[:, None]
 
 
-def _decode(cepstra: Array, voices: dict[int, Array], costs: Array) -> Array:
-    """(frames,): the likeliest sequence of voices, which share one covariance."""
+def _decode(cepstra: Array, voices: dict[int, Array], costs: Array, shrinkage: float) -> Array:
+    """(frames,): the likeliest voices, whose covariances have `shrinkage` frames of the pooled."""
     counts, means, scatters = _gaussians(voices)
-    whitening = _whitening(scatters.sum(axis=0) / counts.sum())
-    means = means @ whitening
-    logs = cepstra @ (whitening @ means.T) - (means**2).sum(axis=1) / 2
+    pooled, logs = scatters.sum(axis=0) / counts.sum(), np.zeros((len(cepstra), len(voices)))
+    if np.isinf(shrinkage):  # with one covariance for all, the likelihoods are linear
+        slopes = np.linalg.solve(pooled + _RIDGE * np.eye(len(pooled)), means.T)
+        logs = cepstra @ slopes - (means.T * slopes).sum(axis=0) / 2
+    else:
+        for k, (count, mean, scatter) in enumerate(zip(counts, means, scatters, strict=True)):
+            whitening = _whitening((scatter + shrinkage * pooled) / (count + shrinkage))
+            distances = (((cepstra - mean) @ whitening) ** 2).sum(axis=1)
+            logs[:, k] = np.log(whitening.diagonal()).sum() - distances / 2
     steps = np.add.reduceat(logs, np.arange(0, len(logs), _STEP))
     path = smooth(steps, np.zeros(len(voices)), costs)
+    for start, end in pairwise(np.flatnonzero(np.diff(path)) + 1):
+        if end - start < _SHORTEST_TURN:
+            path[start:end] = path[start - 1]
     return np.take(list(voices), path).repeat(_STEP)[: len(cepstra)]
 
 

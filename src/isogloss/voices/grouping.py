@@ -8,8 +8,9 @@ from isogloss.core.arrays import Array
 from isogloss.voices.voiceprints import Space, Voiceprint
 
 MOST_CLUSTERED = 4000  # voices at a time: the work grows with their square
-# Two people in one group cost little, and one person in two is a leak. So this errs low.
-_SAME_GROUP = 0.33  # mean cosine
+# Mean cosines. One person in two groups is a leak, but two people in one make the estimate too
+# low. So the second serves only if the first shows that most people have several recordings.
+_SURELY_SAME, _LIKELY_SAME = 0.56, 0.46
 _STRAY = 1 / 3  # of the usual group's size: a smaller one is more likely some odd clips of another
 _RECURRING = 0.9  # of the cosine between two halves of one voice
 # One person's two ids lie about as far apart as the words alone would put them, and much closer
@@ -25,9 +26,12 @@ def group_voices(prints: Sequence[Voiceprint], dialects: Array) -> Array:
     space, groups = Space.of(prints), np.zeros(len(prints), int)
     # An axis counts by the share of its variance that is not the words'.
     points = space.directions(np.sqrt(np.clip(1 - 1 / space.variances, 0, 1)))
-    for dialect in np.unique(dialects):
-        own = points[dialects == dialect]
-        labels = _clusters(own[:MOST_CLUSTERED], _SAME_GROUP)
+    members = [np.flatnonzero(dialects == dialect) for dialect in np.unique(dialects)]
+    found = [_clusters(points[rows[:MOST_CLUSTERED]], _SURELY_SAME) for rows in members]
+    if np.concatenate([np.bincount(labels)[labels] > 1 for labels in found]).mean() > 0.5:
+        found = [_clusters(points[rows[:MOST_CLUSTERED]], _LIKELY_SAME) for rows in members]
+    for rows, labels in zip(members, found, strict=True):
+        own = points[rows]
         sizes = np.bincount(labels)
         kept = np.flatnonzero(sizes >= _STRAY * np.median(sizes[labels]))
         centres = np.array([own[: len(labels)][labels == k].mean(axis=0) for k in kept])
@@ -35,14 +39,14 @@ def group_voices(prints: Sequence[Voiceprint], dialects: Array) -> Array:
             [kept[(part @ centres.T).argmax(axis=1)] for part in _in_parts(own)]
         )
         nearest[: len(labels)] = np.where(np.isin(labels, kept), labels, nearest[: len(labels)])
-        groups[dialects == dialect] = groups.max() + 1 + nearest
+        groups[rows] = groups.max() + 1 + nearest
     return groups
 
 
 def recurring_voices(prints: Sequence[Voiceprint]) -> Array:
     """(prints,): a number that those share which are as alike as two halves of one voice."""
     space = Space.of(prints)
-    return _clusters(space.directions(), max(_SAME_GROUP, _RECURRING * space.self_similarity()))
+    return _clusters(space.directions(), max(_LIKELY_SAME, _RECURRING * space.self_similarity()))
 
 
 def same_people(prints: Sequence[Voiceprint]) -> list[tuple[int, int]]:
