@@ -51,6 +51,14 @@ def test_what_a_room_and_a_codec_leave_of_it_is_turned_down(call, tmp_path):
     assert decibels((clean - heard)[~call[2][: len(heard)]], heard) < -20
 
 
+def test_an_echo_in_digital_silence_and_in_mulaw(call, tmp_path):
+    near, far, agent_alone = call
+    near = near * ~agent_alone
+    path = write_audio(tmp_path / "a.wav", near + 0.05 * delayed(far, 0.1), codec="pcm_mulaw")
+    heard, quiet = decode(path), agent_alone & delayed(agent_alone, 0.1)
+    assert decibels(cancelled(heard, far)[quiet], heard[quiet]) < -25
+
+
 def test_without_an_echo_nothing_changes_and_chunks_leave_no_trace(call):
     near, far, _ = call
     for own, other in ((near, far), (0.05 * near, np.roll(far, 30_000)), (near, 0 * far)):

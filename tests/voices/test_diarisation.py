@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import sounds
 from helpers import SHARED, decode, needs_shared, speech_of, take_turns
+from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import adjusted_rand_score
 
 import isogloss
 from isogloss.audio.windows import Analysis
-from isogloss.voices import segmentation
+from isogloss.voices import diarisation, segmentation
 from isogloss.voices.diarisation import MAX_VOICES, Diariser, Frames
 from isogloss.voices.windower import windower_for
 
@@ -32,6 +33,15 @@ def test_planted_voices_are_found_and_keep_their_numbers_across_blocks(seed, peo
     labels = np.concatenate([diariser.label(frames) for frames, _ in blocks])
     labels, truth = np.take(diariser.same_as, labels), np.concatenate([x for _, x in blocks])
     assert len(set(labels)) == people and adjusted_rand_score(truth, labels) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_first_guess_is_wards_clustering(seed):
+    random = np.random.default_rng(seed)
+    means = random.standard_normal((40, 24))
+    noise = np.linalg.qr(np.c_[np.ones(100), random.standard_normal((100, 24))])[0][:, 1:]
+    ours = diarisation._first_guess((means[:, None] + noise).reshape(-1, 24))[::100]
+    assert adjusted_rand_score(fcluster(linkage(means, "ward"), 4, "maxclust"), ours) == 1
 
 
 def test_a_crowd_is_held_to_the_limit():

@@ -19,6 +19,7 @@ _SIGNIFICANT = 8.0  # deviations of the correlation; chance reaches about 5
 _FORGETTING = 0.9  # for each block in which the other side speaks
 _LOUDEST_ECHO = 0.5  # of the other side's power. Anything louder is this side's own speech.
 _BY_CHANCE, _SURE = 2.0, 0.5
+_FAINTEST_ECHO = 1e-5  # of its peak power. Without a floor, digital silence would weigh most.
 _RELEASE = 10 ** (-0.7 / 10)  # a hop: a room's reverberation dies away faster than this
 _HEADROOM = 12.0  # what is left of an echo seldom rises by more over its usual level
 _TINY = 1e-20
@@ -66,8 +67,7 @@ class EchoCanceller:
             return near
         aligned = np.pad(far, (self._delay, 0))[: len(far)]
         self._learn_path(near, aligned[-self._rate :])
-        echo = self._predict(far, self._delay)
-        return self._suppress(near - echo, echo, aligned)
+        return self._suppress(near - self._predict(far, self._delay), aligned)
 
     def _power(self, samples: Array) -> Array:
         return np.asarray(samples.reshape(-1, self._hop).var(axis=1, dtype=np.float64) + _TINY)
@@ -78,10 +78,12 @@ class EchoCanceller:
         return np.interp(np.arange(self._rate), centres, values).astype(np.float32)
 
     def _find_delay(self, near: Array, far: Array) -> None:
-        recent = sliding_window_view(self._power(far), _LONGEST_DELAY + 1).max(axis=1)
         power = maximum_filter1d(self._power(near), 3)
+        recent = sliding_window_view(self._power(far), _LONGEST_DELAY + 1).max(axis=1)[
+            -len(power) :
+        ]
         # Levelled, so that a faint echo counts for as much as loud speech does.
-        weights = (power < _LOUDEST_ECHO * recent[-len(power) :]) / np.sqrt(power)
+        weights = (power < _LOUDEST_ECHO * recent) / np.sqrt(power + _FAINTEST_ECHO * recent)
         weights[[0, -1]] = 0  # or the block's own edges would correlate
         if not weights.any():
             return
@@ -104,7 +106,9 @@ class EchoCanceller:
         frames = frames - frames.mean(axis=2, keepdims=True)
         spectra = scipy.fft.rfft(frames * np.hanning(size))
         near_power, far_power = (np.abs(spectra) ** 2).sum(axis=2) + _TINY
-        weights = (near_power < _LOUDEST_ECHO * far_power) / (near_power + 1e-6 * far_power)
+        weights = (near_power < _LOUDEST_ECHO * far_power) / (
+            near_power + _FAINTEST_ECHO * far_power.max()
+        )
         if weights.any():
             terms = weights[:, None] * spectra * spectra[1].conj()
             sums = [*terms.sum(axis=1), (np.abs(terms[0]) ** 2).sum(axis=0)]
@@ -123,7 +127,7 @@ class EchoCanceller:
         echo = scipy.fft.irfft(next(spectra) * next(spectra))
         return np.asarray(echo[len(self._history) - delay + size // 2 :][: self._rate])
 
-    def _suppress(self, residual: Array, echo: Array, aligned: Array) -> Array:
+    def _suppress(self, residual: Array, aligned: Array) -> Array:
         power, far = self._power(residual), self._power(aligned)
         decay = _RELEASE ** np.arange(len(far))
         envelope = np.maximum.accumulate(maximum_filter1d(far, 5) / decay) * decay
@@ -134,9 +138,10 @@ class EchoCanceller:
         self._leaks = self._leaks[-_MEMORY:]
         if not len(self._leaks):
             return residual
-        # While both speak, the level that is left says little, but it is at most the echo's own.
-        gain = self._power(echo).sum() / far.sum()
-        limit = min(_HEADROOM * np.median(self._leaks), 4 * gain, _LOUDEST_ECHO)
+        # While both speak, the level that is left says little, so the echo's own bounds it.
+        cross, source, _ = np.abs(self._path)
+        gain = (cross**2 / (source + _TINY)).sum() / (source.sum() + _TINY)
+        limit = min(np.clip(_HEADROOM * np.median(self._leaks), gain / 8, 4 * gain), _LOUDEST_ECHO)
         noise = np.quantile(self._levels, 0.05)
         gains = np.where(ratios < limit, np.sqrt(np.minimum(1, noise / power)), 1)
         return residual * self._at_samples(gains)

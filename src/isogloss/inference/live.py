@@ -18,7 +18,7 @@ from isogloss.core.utterance import Utterance, Voices
 from isogloss.inference.decision import Decision
 from isogloss.inference.identifier import Identifier
 from isogloss.inference.track import ScoredWindow, Tracks
-from isogloss.runtime.workers import Workers
+from isogloss.runtime.workers import Workers, one_blas_thread
 from isogloss.voices.windower import windower_for
 
 # Each look scores the open window again, so looks grow further apart: by this share of the speech
@@ -93,15 +93,18 @@ class LiveStream:
         if self._finished:
             raise IsoglossError("This stream has finished. Start another with model.stream().")
         for second in self._own_side(self._samples.push(chunk)):
-            self._score(self._windower.push(second), self._tracks)
-            self._look()
+            with one_blas_thread():
+                self._score(self._windower.push(second), self._tracks)
+                self._look()
         return self.result
 
     def finish(self) -> Result:
         """End the stream, and return the result for all its audio."""
         if not self._finished:
             self._finished = True
-            self._score(self._windower.run(self._own_side(self._samples.finish())), self._tracks)
+            with one_blas_thread():
+                rest = self._own_side(self._samples.finish())
+                self._score(self._windower.run(rest), self._tracks)
             self._update(self._tracks, self._windower.end()._replace(seconds=self.seconds))
         return self.result
 

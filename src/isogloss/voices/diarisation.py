@@ -89,7 +89,7 @@ def _first_guess(cepstra: Array) -> Array:
     while len(sizes) > max(_FIRST_GUESSES, count // _PIECES_PER_GUESS):
         norms = (points**2).sum(axis=1)
         squares = norms[:, None] + norms - 2 * points @ points.T + np.diag(np.inf * sizes)
-        a, b = divmod(int((squares / (1 / sizes[:, None] + 1 / sizes)).argmin()), len(sizes))
+        a, b = sorted(divmod((squares / (1 / sizes[:, None] + 1 / sizes)).argmin(), len(sizes)))
         points[a] = np.average(points[[a, b]], axis=0, weights=sizes[[a, b]])
         sizes[a] += sizes[b]
         clusters = np.where(clusters == b, a, clusters - (clusters > b))
