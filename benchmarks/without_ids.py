@@ -37,13 +37,13 @@ if __name__ == "__main__":
     parser.add_argument(
         "--sizes",
         nargs="+",
-        default=["5x1x4", "5x30x4", "20x1x2", "20x4x2", "20x30x1", "100x1x1", "100x4x1"],
+        default=["5x1x6", "5x30x3", "20x1x3", "20x4x2", "100x1x1", "20x30x1", "100x4x1"],
         help="Speakers a dialect x clips a speaker x draws to average.",
     )
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     training = isogloss.load_corpus(arguments.training)
-    test = subset(isogloss.load_corpus(arguments.test), 1000, 6, 0)
+    test = subset(isogloss.load_corpus(arguments.test), 1000, 4, 0)
     pooling.header("With ids, and without", "Speakers", "Estimate", "New speakers", "Their Cllr")
     for size in arguments.sizes:
         speakers, clips, draws = map(int, size.split("x"))
