@@ -90,8 +90,6 @@ class Windower:
 
     def finish(self) -> Iterator[Window]:
         yield from self._cut(self._detector.finish(), last=True)
-        for voice, parts in self._open.items():
-            yield from self._window(voice, Hops.joined(parts))
 
     def run(self, blocks: Iterable[Array]) -> Iterator[Window]:
         """All the windows of a stream that has an end."""
@@ -107,6 +105,10 @@ class Windower:
         """The hops to keep, with their voice. Some may be held back, unless these are the last."""
         return ((0, hops) for hops in sound)
 
+    def _goes_on(self, voice: int) -> bool:
+        """Whether more hops may come under this number."""
+        return True
+
     def _cut(self, kept: Iterable[Hops], last: bool) -> Iterator[Window]:
         sound = [hops for hops in kept if len(hops.positions)]
         self._sound += sum(int(hops.speech.sum()) for hops in sound)
@@ -118,6 +120,8 @@ class Windower:
                 cut = self._from + int(joined.energy[self._from : self._to].argmin())
                 parts[:] = [joined.take(slice(cut, None))]
                 yield from self._window(voice, joined.take(slice(cut)))
+        for voice in [voice for voice in self._open if last or not self._goes_on(voice)]:
+            yield from self._window(voice, Hops.joined(self._open.pop(voice)))
 
     def _window(self, voice: int, hops: Hops) -> Iterator[Window]:
         if hops.speech.any():

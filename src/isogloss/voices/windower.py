@@ -33,6 +33,9 @@ class VoiceWindower(Windower):
             overlap_seconds=self._segmenter.overlap_seconds,
         )
 
+    def _goes_on(self, voice: int) -> bool:
+        return self._diariser is None or self._diariser.same_as[voice] == voice
+
     def _by_voice(self, sound: Iterable[Hops], last: bool) -> Iterator[tuple[int, Hops]]:
         for hops in sound:
             yield from self._gather(self._segmenter.push(hops))
