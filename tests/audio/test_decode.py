@@ -203,3 +203,9 @@ def test_a_file_that_only_looks_like_a_wav_sets_off_no_warning(tmp_path, recwarn
 def test_samples_of_64_bits(tmp_path):
     path = write_audio(tmp_path / "a.wav", decode(SPEECH), codec="pcm_s64le")
     np.testing.assert_allclose(decode(path), decode(SPEECH), atol=1e-6)
+
+
+def test_a_negative_channel_is_refused(tmp_path):
+    path = write_audio(tmp_path / "a.wav", [decode(SPEECH)] * 2)
+    with pytest.raises(AudioError, match="no channel -1"):
+        decode(path, channel=-1)

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple, Self
 import av
 import numpy as np
 
-from isogloss.audio.samples import BLOCK_SECONDS, Converter, Header
+from isogloss.audio.samples import BLOCK_SECONDS, ChannelChoice, Converter, Header
 from isogloss.audio.sources import open_binary
 from isogloss.core.arrays import Array
 from isogloss.core.errors import AudioError
@@ -82,7 +82,7 @@ class AudioFile:
             return f"{codec.name} {codec.sample_rate} {codec.layout.nb_channels} {step}"
 
     def read(
-        self, rate: int, start: float = 0.0, end: float | None = None, channel: int | None = None
+        self, rate: int, start: float = 0.0, end: float | None = None, channel: ChannelChoice = None
     ) -> Iterator[Array]:
         """Blocks of mono float32 at `rate`, from `start` to `end` seconds."""
         self.notes = []

@@ -1,7 +1,7 @@
 """Raw samples of any type, layout and rate to mono float32 at one rate."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Final, Literal, NamedTuple
 
 import av
 import numpy as np
@@ -13,7 +13,8 @@ from isogloss.core.errors import AudioError, unknown
 MIN_RATE, MAX_RATE = 4_000, 768_000
 MAX_CHANNELS = 64
 BLOCK_SECONDS = 2
-BOTH = -1  # in place of a channel: the first two, side by side as (samples, 2)
+BOTH: Final = "both"  # in place of a channel: the first two, side by side as (samples, 2)
+ChannelChoice = int | Literal["both"] | None
 # Far above any real scale (32-bit integers stored as floats), yet safe to square in float32.
 _MAX_SAMPLE = 1e12
 _WIDTHS = {"pcm16": 2, "mulaw": 1}  # bytes in a sample
@@ -32,7 +33,7 @@ class Header(NamedTuple):
 class Converter:
     """Turns (channels, samples) blocks at `source_rate` into mono float32 at `rate`."""
 
-    def __init__(self, source_rate: int, channels: int, rate: int, channel: int | None) -> None:
+    def __init__(self, source_rate: int, channels: int, rate: int, channel: ChannelChoice) -> None:
         if not MIN_RATE <= source_rate <= MAX_RATE:
             raise AudioError(
                 f"a sample rate of {source_rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz"
@@ -41,7 +42,7 @@ class Converter:
             raise AudioError(f"{channels} channels; 1 to {MAX_CHANNELS} can be read")
         if channel == BOTH and channels < 2:
             raise AudioError("the audio changes from two channels to one")
-        if channel is not None and not BOTH <= channel < channels:
+        if channel is not None and channel != BOTH and not 0 <= channel < channels:
             raise AudioError(
                 f"no channel {channel}: the audio has {channels}, and they count from 0"
             )
@@ -134,7 +135,7 @@ class Samples:
         return Header(self._planes.shape[1] / max(1, self._rate), len(self._planes))
 
     def read(
-        self, rate: int, start: float = 0.0, end: float | None = None, channel: int | None = None
+        self, rate: int, start: float = 0.0, end: float | None = None, channel: ChannelChoice = None
     ) -> Iterator[Array]:
         """Blocks of mono float32 at `rate`, from `start` to `end` seconds."""
         converter = Converter(self._rate, len(self._planes), rate, channel)

@@ -15,6 +15,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from isogloss.audio.decode import AudioFile
+from isogloss.audio.samples import ChannelChoice
 from isogloss.audio.windows import Windower
 from isogloss.core.arrays import Array
 from isogloss.core.labels import parse_priors, split_labels
@@ -166,7 +167,7 @@ class _Watched(AudioFile):
         self._service, self._gone = service, gone
 
     def read(
-        self, rate: int, start: float = 0.0, end: float | None = None, channel: int | None = None
+        self, rate: int, start: float = 0.0, end: float | None = None, channel: ChannelChoice = None
     ) -> Iterator[Array]:
         header, samples = self.header(), 0
         # Headers may lie, and an MP3's length is only a guess, so the samples are counted too.
