@@ -30,8 +30,8 @@ class Voices:
     """The voices in a corpus and in any test, whose clips have been extracted with voiceprints."""
 
     def __init__(self, clips: Sequence[Clip], tests: Sequence[Clip], run: Run) -> None:
-        self._own, self._tested = _voices_in(clips, run), _voices_in(tests, run)
-        people = _people(self._own), _people(self._tested)
+        self._own = _voices_in(clips, run)
+        people = _people(self._own), _people(_voices_in(tests, run))
         self._first_tested = len(people[0])
         self._people = people[0] + people[1]
         enough = len(self._people) >= _LEAST_PEOPLE

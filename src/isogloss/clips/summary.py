@@ -47,10 +47,8 @@ class Summary(NamedTuple):
 
     def describe(self, clip: Clip) -> Clip:
         """The clip with all that extraction found out about it."""
-        windows, offset = (
-            list(zip(self.voices, self.spans, self.speech, strict=True)),
-            clip.utterance.start,
-        )
+        windows = list(zip(self.voices, self.spans, self.speech, strict=True))
+        offset = clip.utterance.start
         others = sum(seconds for voice, _, seconds in windows if voice != 0)
         return replace(
             clip,
@@ -82,10 +80,8 @@ class WindowLog:
             self._frames[identity].append(row_count(features))
 
     def summaries(self, end: End, sources: Iterable[Identity]) -> dict[Identity, Summary]:
-        owners, seconds = (
-            [end.voice_of(number) for number in self._numbers],
-            defaultdict[int, float](float),
-        )
+        owners = [end.voice_of(number) for number in self._numbers]
+        seconds: dict[int, float] = defaultdict(float)
         for owner, speech in zip(owners, self._speech, strict=True):
             seconds[owner] += speech
         ranks = {voice: rank for rank, voice in enumerate(rank_voices(seconds))}

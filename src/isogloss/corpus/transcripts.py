@@ -12,7 +12,6 @@ from isogloss.core.errors import CorpusError, listing
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import STREAM_NAME, Stream, Utterance
 from isogloss.corpus import cells
-from isogloss.corpus.cells import MAX_SECONDS
 from isogloss.corpus.ids import check_unambiguous
 from isogloss.corpus.text import read_text
 
@@ -74,7 +73,7 @@ def _mlf(lines: Iterator[list[str]], name: str) -> Iterator[Transcript]:
                 continue
             ticks = [float(x) / _HTK_TICKS for x in label[:-1][:2] if x.isascii() and x.isdigit()]
             ticks = ticks if label[0].isdigit() else []
-            if max(ticks, default=0) >= MAX_SECONDS:
+            if max(ticks, default=0) >= cells.MAX_SECONDS:
                 raise ValueError("a time is too large: HTK counts in units of 100 ns")
             tokens.append(_htk_name(label[len(ticks)]))
             times += [(ticks[0], ticks[1])] if len(ticks) == 2 else []

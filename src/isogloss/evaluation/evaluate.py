@@ -64,9 +64,7 @@ class Evaluation:
     utterances: tuple[Utterance, ...]  # of the trials
     channel: Check | None  # what training found in its own corpus
     cut: float | None  # seconds, if the trials are pieces of recordings
-    notes: tuple[
-        str, ...
-    ]  # what was left out or could not be checked, and how a file of scores was read
+    notes: tuple[str, ...]  # what was left out or went unchecked, and how scores were read
 
     def __getattr__(self, name: str) -> float | None:
         if "figures" not in vars(self) or name not in self.figures.metrics:

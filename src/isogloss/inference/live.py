@@ -64,10 +64,8 @@ class LiveStream:
         self._samples = RawSamples(sample_rate, encoding, analysis.rate, both=side is not None)
         self._canceller = None if side is None else EchoCanceller(analysis.rate)
         self._order = [1, 0] if side else [0, 1]  # the near side first
-        self._windower, self._tracks = (
-            windower_for(analysis, voices != "mix"),
-            identifier.new_tracks(),
-        )
+        self._windower = windower_for(analysis, separate=voices != "mix")
+        self._tracks = identifier.new_tracks()
         # The windows that the last look scored, by their hops. The next will have many of the same.
         self._recent: dict[bytes, ScoredWindow] = {}
         self._due, self._finished = 0.0, False

@@ -1,4 +1,4 @@
-"""The cepstra by which voices are told apart, and their moments."""
+"""The cepstra by which voices are told apart."""
 
 from functools import cache
 

@@ -66,10 +66,11 @@ class Reader:
         # Where each turn begins once they are joined, and how far it moved.
         joints = np.cumsum([0, *(end - start for start, end in turns[:-1])]) * HOPS_PER_SECOND
         shifts = [(start - utterance.start) * HOPS_PER_SECOND for start, _ in turns] - joints
+        joints, shifts = joints.round(), shifts.round().astype(int)
         try:
             for window in windower.run(self._blocks(utterance, turns, analysis.rate, notes)):
-                turn = np.searchsorted(joints.round(), window.positions, "right") - 1
-                yield window._replace(positions=window.positions + shifts.round().astype(int)[turn])
+                turn = np.searchsorted(joints, window.positions, "right") - 1
+                yield window._replace(positions=window.positions + shifts[turn])
         except AudioError as error:
             yield End(error=str(error))
         else:
