@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,13 @@ from isogloss.corpus.columns import role_of
 from isogloss.corpus.corpus import Corpus
 from isogloss.corpus.ids import check_unambiguous
 from isogloss.corpus.text import read_text
-from isogloss.corpus.textgrid import read_tiers, spoken
+from isogloss.corpus.textgrid import Interval, read_tiers, spoken
 
 log = logging.getLogger("isogloss")
 
 _TURN_TIERS = ("turns", "turn", "speakers", "diarization", "diarisation")
+_WORDS_IN_A_NAME = 4
+_Turn = tuple[float, float, str]
 Turns = dict[str, Spans]
 """When each speaker talks alone, in order of appearance."""
 
@@ -46,16 +48,43 @@ def read_rttm(path: Path) -> dict[str, Turns]:
 
 
 def _read_textgrid(path: Path) -> dict[str, Turns]:
-    """A tier for each speaker; or, in a lone tier called speaker or turns, a name for each turn."""
-    tiers = read_tiers(path)
-    named = [x for x in tiers if role_of(x[0]) == "speaker" or label_key(x[0]) in _TURN_TIERS]
-    turns = [
-        # The Montreal Forced Aligner writes "Ann - words" and "Ann - phones".
-        (start, end, text.strip() if named else re.sub(r" - (words|phones)$", "", name.strip()))
-        for name, intervals in named[:1] or tiers
-        for start, end, text in spoken(intervals)
-    ]
-    return {"_".join(path.stem.split()): _alone(turns)}
+    """A tier for each speaker; or, in a tier called speaker or turns, a name for each turn."""
+    tiers = [(name.strip(), spoken(intervals)) for name, intervals in read_tiers(path)]
+    marked = [(start, end, _tier_speaker(name)) for name, own in tiers for start, end, _ in own]
+    naming = [own for name, own in tiers if _names_turns(name, own, marked)]
+    turns = [(start, end, text.strip()) for start, end, text in naming[0]] if naming else marked
+    alone = _alone(turns)
+    if sum(map(_length, alone.values())) < _covered(turns) / 2:
+        raise CorpusError(
+            f"{path}: these mark mostly the same speech, so they cannot be speakers who take "
+            f"turns. Keep one tier for each speaker:{listing(alone)}"
+        )
+    return {"_".join(path.stem.split()): alone}
+
+
+def _tier_speaker(name: str) -> str:
+    """The Montreal Forced Aligner writes "Ann - words", or for a lone speaker just "words"."""
+    return re.sub(r"(?i)(^| - )(words?|phones?)$", "", name) or "speaker"
+
+
+def _names_turns(name: str, own: list[Interval], marked: list[_Turn]) -> bool:
+    """Whether a tier says who speaks in all that is `marked`, and is not one speaker's own."""
+    if role_of(name) != "speaker" and label_key(name) not in _TURN_TIERS:
+        return False
+    if len(own) == len(marked):
+        return True
+    is_prose = any(len(text.split()) > _WORDS_IN_A_NAME for *_, text in own)
+    others = [turn for turn in marked if turn[2] != _tier_speaker(name)]
+    return not is_prose and _covered(marked) - _covered(own) <= _covered(others) / 2
+
+
+def _covered(turns: Iterable[_Turn]) -> float:
+    """The seconds in which anyone speaks."""
+    return _length(_alone([(start, end, "") for start, end, _ in turns]).get("", ()))
+
+
+def _length(spans: Spans) -> float:
+    return sum(end - start for start, end in spans)
 
 
 def _read_turns(path: Path) -> dict[str, Turns]:
@@ -119,15 +148,11 @@ def choose_voices(corpus: Corpus, options: VoiceOptions) -> Corpus:
     for u in corpus:
         versions = {name: u._replace(turns=spans) for name, spans in found[u.id].items()}
         own = [x for name, x in versions.items() if label_key(name) == label_key(u.speaker or "")]
-        chosen.append(max(own or versions.values(), key=_seconds, default=u))
+        chosen.append(max(own or versions.values(), key=lambda x: _length(x.spans()), default=u))
     return Corpus(chosen)
 
 
-def _seconds(utterance: Utterance) -> float:
-    return sum(end - start for start, end in utterance.spans())
-
-
-def _alone(turns: list[tuple[float, float, str]]) -> Turns:
+def _alone(turns: list[_Turn]) -> Turns:
     """When each speaker is the only one. Two voices at once say nothing about either."""
     found: dict[str, list[tuple[float, float]]] = {name: [] for *_, name in sorted(turns)}
     events = sorted(
