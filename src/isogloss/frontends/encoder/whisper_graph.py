@@ -28,7 +28,7 @@ def build(
         if layer in layers:
             outputs.append(normalised)
             rectified = graph.op("Sqrt", graph.op("Relu", units))
-            activations.append(graph.op("ReduceMean", rectified, axes=[1], keepdims=0))
+            activations.append(graph.mean_over_steps(rectified))
     bands = weights["conv1.weight"].shape[1]
     return graph.model({"mel": bands}, [positions, *outputs, *activations])
 
@@ -45,6 +45,12 @@ class _Graph(Graph):
     def affine(self, x: str, name: str) -> str:
         scaled = self.op("Mul", x, self.weights[name + "weight"])
         return self.op("Add", scaled, self.weights[name + "bias"])
+
+    def mean_over_steps(self, x: str) -> str:
+        """(1, steps, width) to (1, width). ReduceMean takes an eighth of the network's time."""
+        steps = self.op("Shape", x, start=1, end=2)
+        count = self.op("Cast", steps, to=onnx.TensorProto.FLOAT)
+        return self.op("MatMul", self.op("Expand", self.op("Reciprocal", count), steps), x)
 
     def convolution(self, x: str, name: str, stride: int, exact: bool) -> str:
         """A width-3 convolution over (frames, channels), as one matrix product."""

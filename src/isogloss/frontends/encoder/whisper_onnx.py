@@ -19,7 +19,7 @@ from isogloss.frontends.onnx_session import open_session
 from isogloss.runtime.cache import cache_folder, cache_write
 from isogloss.runtime.files import make_key
 
-_GRAPH_REVISION = 1  # raise it with any change to whisper_graph.py
+_GRAPH_REVISION = 2  # raise it with any change to whisper_graph.py
 _MAX_FLOAT_WEIGHTS = 500_000_000  # an ONNX file holds 2 GB
 
 
