@@ -1,4 +1,4 @@
-"""Calibration, channels, refusals and transfer of the models that systems.py left in WORK."""
+"""Calibration, channels and refusals of the models that systems.py left in WORK."""
 
 import argparse
 import os
@@ -12,7 +12,6 @@ from common import RATE, decode
 
 import isogloss
 from isogloss.stats import metrics
-from isogloss.systems import BUNDLES
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import sounds
@@ -31,7 +30,6 @@ CHANNELS = {
     "20 dB quieter, 16 bits": ("wav", lambda samples: samples / 10, {"codec": "pcm_s16le"}),
     "After 8 s of music": ("wav", after_music, {}),
 }
-ADAPTATION_FOLDS = 4
 
 
 def calibration(models: dict, tests: dict) -> None:
@@ -60,9 +58,7 @@ def channels(model: isogloss.Model, test: list) -> None:
             show(title, [u._replace(path=path) for u, path in zip(test, paths, strict=True)])
 
 
-def refusals(
-    model: isogloss.Model, rest: list, test: list, foreign: isogloss.Corpus | None
-) -> None:
+def refusals(model: isogloss.Model, foreign: isogloss.Corpus | None) -> None:
     lengths = list(enumerate([1, 2, 3, 5, 8, 12] * 2))
     answers = [
         model.identify(sounds.make(k, s, 100 + i), RATE).dialect
@@ -73,16 +69,10 @@ def refusals(
     if foreign:
         unknown = [result.status == "unknown" for result in isogloss.identify(model, foreign)]
         print(f"Another language called unknown: {np.mean(unknown):.1%} of {len(unknown)}")
-    left_out = model.labels[0]
-    without = isogloss.train([u for u in rest if u.dialect != left_out])
-    outsiders = isogloss.evaluate(without, test).outsiders[left_out]
-    print(
-        f"{left_out}, left out, called unknown: {outsiders.refused:.1%} of {outsiders.recordings}"
-    )
 
 
 def scarce_data(rest: list, test: list) -> None:
-    """The default's parts and their fusion, trained on few speakers or on uneven classes."""
+    """The default system, trained on few speakers or on uneven classes."""
     labels = sorted({u.dialect for u in rest})
     speakers = [sorted({u.speaker for u in rest if u.dialect == label}) for label in labels]
     largest = max(range(len(labels)), key=lambda k: len(speakers[k]))
@@ -93,74 +83,12 @@ def scarce_data(rest: list, test: list) -> None:
             own if k == largest else own[:rare] for k, own in enumerate(speakers)
         ],
     }
-    pooling.header(
-        "First fold",
-        "Balanced accuracy, %",
-        "Best part",
-        "Cllr",
-        "Best part",
-        "Calibration error",
-        "Refused, %",
-    )
+    pooling.header("First fold", "Balanced accuracy, %", "Cllr", "Calibration error", "Refused, %")
     for title, plan in plans.items():
         rows = [u for u in rest if any(u.speaker in own for own in plan)]
-        *parts, fused = isogloss.compare(rows, BUNDLES["encoder"], test=test).figures.values()
-        accuracy, cllr = (
-            [f.metrics[m].value for f in (fused, *parts)] for m in ("balanced_accuracy", "cllr")
-        )
-        pooling.row(
-            title,
-            *(f"{100 * x:.1f}" for x in (accuracy[0], max(accuracy[1:]))),
-            *(f"{x:.3f}" for x in (cllr[0], min(cllr[1:]), fused.metrics["ece"].value)),
-            f"{100 * fused.refused:.1f}",
-        )
-
-
-def transfer(
-    model: isogloss.Model, usual: isogloss.Model, other: isogloss.Corpus, work: Path
-) -> None:
-    """Each speaker counts once. An adapted model is tested only on speakers that it did not see."""
-    speakers = sorted({(u.dialect, u.speaker) for u in other})
-    groups = [{s for _, s in speakers[i::ADAPTATION_FOLDS]} for i in range(ADAPTATION_FOLDS)]
-    tests = [[u for u in other if u.speaker in group] for group in groups]
-    seen = [[u for u in other if u.speaker not in group] for group in groups]
-
-    def few(rows: list) -> list:
-        """Two recordings from each of five speakers a dialect."""
-        chosen = [
-            s for d in other.labels for s in sorted({u.speaker for u in rows if u.dialect == d})[:5]
-        ]
-        return [u for speaker in chosen for u in [u for u in rows if u.speaker == speaker][:2]]
-
-    def show(title: str, models: list) -> None:
-        def trials(only: tuple | None):
-            pairs = zip(models, tests, strict=True)
-            return pooling.pool(
-                [isogloss.evaluate(m, t, only=only, per_speaker=True) for m, t in pairs]
-            )
-
-        results[title], own = trials(None), trials(other.labels)
-        figures = pooling.accuracy(results[title]), pooling.refused(results[title])
-        pooling.row(title, *figures, pooling.accuracy(own), pooling.bits(own))
-
-    results: dict = {}
-    pooling.header(
-        "Other corpus",
-        "Recall, %",
-        "Refused, %",
-        "Recall, own dialects only",
-        "Cllr, own dialects only",
-    )
-    show("Default", [model] * ADAPTATION_FOLDS)
-    show(
-        "Adapted without labels", [isogloss.adapt(model, rows, ignore_labels=True) for rows in seen]
-    )
-    show(
-        "Adapted on a few labelled recordings", [isogloss.adapt(model, few(rows)) for rows in seen]
-    )
-    os.environ["ISOGLOSS_CACHE"] = str(work / "cache-usual")
-    show("Usual recipe", [usual] * ADAPTATION_FOLDS)
-    print(f"\nDefault over usual: {pooling.lead(results['Default'], results['Usual recipe'])}")
+        found = isogloss.evaluate(isogloss.train(rows, audit=False), test)
+        figures = pooling.accuracy(found.trials), pooling.bits(found.trials), f"{found.ece:.3f}"
+        pooling.row(title, *figures, pooling.refused(found.trials))
 
 
 if __name__ == "__main__":
@@ -168,9 +96,6 @@ if __name__ == "__main__":
     parser.add_argument("corpus", type=isogloss.load_corpus)
     parser.add_argument("work", type=Path)
     parser.add_argument("--foreign", type=isogloss.load_corpus, help="speech in another language")
-    parser.add_argument(
-        "--other", type=isogloss.load_corpus, help="the same dialects, recorded elsewhere"
-    )
     given = parser.parse_args()
     os.environ["ISOGLOSS_CACHE"] = str(given.work / "cache-encoder")
     folds = sorted({u.fold for u in given.corpus})
@@ -180,8 +105,5 @@ if __name__ == "__main__":
     calibration(models, tests)
     channels(models[first], tests[first])
     rest = [u for u in given.corpus if u.fold != first]
-    refusals(models[first], rest, tests[first], given.foreign)
+    refusals(models[first], given.foreign)
     scarce_data(rest, tests[first])
-    if given.other:
-        usual = isogloss.load_model(given.work / f"usual-{first}.isogloss")
-        transfer(models[first], usual, given.other, given.work)

@@ -31,6 +31,7 @@ AUDIO_MODELS = {
         "gmm-svm:mixtures=8",
     ],
     "encoder": [ENCODER],
+    "other-encoder": [ENCODER, "gmm-svm:mixtures=8"],
     "units": ["prsvm:frames=mfcc,units=16", "prlm:frames=mfcc,units=16"],
     "but": [f"prsvm:{BUT}", f"prlm:{BUT}"],
 }
@@ -44,7 +45,10 @@ def save(name: str, training: isogloss.Corpus, systems: list[str], tests: dict, 
         model = isogloss.train(training, systems, **options)
         model.save(path)
         results = isogloss.identify(model, tests.values())
-        answers = {key: result.probabilities for key, result in zip(tests, results, strict=True)}
+        answers = {
+            key: result.probabilities | ({"other": result.other} if model.open_set else {})
+            for key, result in zip(tests, results, strict=True)
+        }
         path.with_suffix(".json").write_text(json.dumps(answers, indent=1) + "\n")
 
 

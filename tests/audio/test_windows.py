@@ -3,7 +3,6 @@ import pytest
 import sounds
 from helpers import SPEECH, decode, long_speech, windows
 
-from isogloss.audio.degrade import degrade
 from isogloss.audio.windows import Analysis, Windower
 
 
@@ -62,14 +61,3 @@ def test_steady_sounds_are_not_speech_even_between_zeros(kind, seed):
 @pytest.mark.parametrize("count", [0, 1, 159, 161, 1000])
 def test_scraps(count):
     assert sum(w.speech_seconds for w in windows(decode(SPEECH)[8000 : 8000 + count])) < 0.1
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_a_degraded_window_is_another_window_at_the_same_level(seed):
-    (window,) = windows(decode(SPEECH))
-    changed = degrade(window, np.random.default_rng(seed))
-    assert changed.samples.dtype == np.float32
-    assert len(changed.samples) == 160 * len(changed.speech) == 160 * len(changed.positions)
-    assert changed.samples.std() == pytest.approx(window.samples.std(), rel=1e-3)
-    assert changed.speech_seconds == pytest.approx(window.speech_seconds, rel=0.15)
-    assert not np.allclose(changed.samples[:9000], window.samples[:9000], atol=0.01)

@@ -7,6 +7,7 @@ import pytest
 from helpers import command, decode, long_speech, run_cli, write_audio
 
 import isogloss
+from isogloss.inference.live import is_sure
 
 
 def fed(stream, data, sizes):
@@ -66,6 +67,12 @@ def test_commitments_keep_their_error_rate_and_a_stricter_one_waits(encoder_mode
             found.append((final.committed or final).seconds)
             assert final.committed is None or final.committed.dialect == own[0].dialect
     assert all(np.less_equal(*waits.values())) and np.mean(waits[0.3]) < 6
+
+
+@pytest.mark.parametrize(("other", "sure"), [(None, True), (0.03, True), (0.06, False)])
+def test_a_commitment_counts_the_chance_of_another_dialect(other, sure):
+    result = isogloss.Result("", None, "ok", "a", {"a": 0.999, "b": 0.001}, other=other)
+    assert is_sure(result, result, 0.05) is sure
 
 
 def test_mistakes(model):

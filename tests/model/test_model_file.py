@@ -78,6 +78,7 @@ def test_a_model_of_every_released_format_gives_the_answers_it_gave(path, reques
     again = isogloss.load_model(tmp_path / "again")
     for name, expected in json.loads(path.with_suffix(".json").read_text()).items():
         (result,) = isogloss.identify(model, lines.get(name) or SPEECH.with_name(name))
+        assert result.other == pytest.approx(expected.pop("other", None), abs=0.01)
         assert result.probabilities == pytest.approx(expected, abs=0.01)
         assert [result] == list(isogloss.identify(again, lines.get(name) or SPEECH.with_name(name)))
 

@@ -34,6 +34,18 @@ def test_against_scikit_learn(trials):
     assert (metrics.confusion(scores, truth) == peer.confusion_matrix(truth, answers)).all()
 
 
+def test_open_set_cavg_is_the_lre07_sum_over_pairs(trials):
+    scores, truth = trials  # the last column is out of set
+    cost, likelihoods = 0.0, np.exp(scores)
+    for target in range(3):
+        priors = np.array([0.15, 0.15, 0.15, 0.2])
+        priors[target] = 0.5
+        accepted = priors[target] * likelihoods[:, target] > likelihoods @ priors / 2
+        for k in range(4):
+            cost += priors[k] * np.mean(accepted[truth == k] != (k == target)) / 3
+    assert plain(metrics.open_set_cavg, scores, truth) == pytest.approx(cost)
+
+
 @pytest.mark.parametrize("decimals", [0, 8])
 def test_equal_error_rate_is_where_the_roc_crosses(trials, decimals):
     values, target = trials[0][:, 0].round(decimals), trials[1] == 0

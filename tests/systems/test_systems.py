@@ -1,8 +1,9 @@
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import draw_frames, parse_choice
+from helpers import SPEECH, decode, draw_frames, parse_choice, windows
 
 from isogloss import CorpusError
 from isogloss.clips.clip import Features
@@ -63,6 +64,27 @@ def small(name):
     if SYSTEMS[name].reads == "tokens":
         return f"{name}:frames=mfcc,units=9"
     return f"{name}:mixtures=6" if "mixtures" in SYSTEMS[name].options_type.describe() else name
+
+
+def test_frames_in_pauses_change_no_score_and_get_no_credit(encoder_model):
+    part = encoder_model.identifier("cpu").parts[0]
+    (heard,) = windows(np.r_[decode(SPEECH), np.zeros(16_000), decode(SPEECH)[:20_000]])
+    features = part.source.extract(heard)
+    pause = ~features["speech"]
+    assert pause.mean() == pytest.approx(1 - heard.speech.mean(), abs=0.03)
+    changed = features | {x: np.where(pause[:, None], 9, features[x]) for x in ("frames", "lower")}
+    score = part.system.scorer(part.parameters)
+    np.testing.assert_allclose(score(changed, None), score(features, None), atol=1e-6)
+    parts, mixtures, _ = part.system.attributor(part.parameters)(features, None)
+    assert pause.any() and not parts[pause].any()
+    np.testing.assert_array_equal(mixtures[:, 0] < 0, pause)
+
+
+def test_a_window_is_paired_with_its_copy_while_their_cuts_agree():
+    lengths = [[500, 480, 300], [200], [498, 482, 250, 50], [200]]
+    entries = [Features("", np.ones(len(own)), np.array(own)) for own in lengths]
+    data = replace(TrainingData.plain(entries, None, None), copies=[(0, 2), (1, 3)])
+    assert data.window_pairs() == [(0, 4), (1, 5), (3, 8)]
 
 
 @pytest.mark.parametrize("name", SYSTEMS)

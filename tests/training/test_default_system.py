@@ -90,3 +90,42 @@ def test_adapting_refuses_what_it_cannot_use(model, held_out):
         isogloss.adapt(model, [u._replace(dialect="welsh") for u in held_out])
     with pytest.raises(CorpusError, match="needs 5 recordings"):
         isogloss.adapt(model, held_out.utterances[:2])
+
+
+def test_a_run_outside_the_training_conditions_is_told_once(
+    encoder_model, held_out, muffled, caplog
+):
+    list(isogloss.identify(encoder_model, held_out))
+    list(isogloss.identify(encoder_model, muffled.utterances[:3]))
+    assert "isogloss adapt" not in caplog.text
+    list(isogloss.identify(encoder_model, muffled))
+    assert caplog.text.count("isogloss adapt") == 1
+    assert "isogloss adapt" in "".join(isogloss.evaluate(encoder_model, muffled).notes)
+
+    seen, unseen = muffled.split(test=0.34)
+    adapted = isogloss.adapt(encoder_model, seen, ignore_labels=True)
+    assert "isogloss adapt" not in "".join(isogloss.evaluate(adapted, unseen).notes)
+
+
+def test_it_learns_the_dialect_and_not_its_microphone(training, held_out, tiny, tmp_path):
+    random, labels = np.random.default_rng(0), training.labels[:2]
+
+    def recorded(corpus, noisy):
+        """One dialect with a hiss and the other muffled."""
+        rows = [u for u in corpus if u.dialect in labels]
+        for u in rows:
+            samples = decode(u.path)
+            if u.dialect == noisy:
+                samples += random.normal(0, 0.1 * samples.std(), len(samples))
+            else:
+                samples = sosfilt(butter(2, 2500, fs=16_000, output="sos"), samples)
+            yield u._replace(path=str(write_audio(tmp_path / f"{u.id}.wav", samples)))
+
+    rows, swapped = list(recorded(training, labels[0])), list(recorded(held_out, labels[1]))
+    default, plain = (
+        isogloss.evaluate(isogloss.train(rows, system, audit=False), swapped).balanced_accuracy
+        for system in (f"encoder:model={tiny}", f"encoder:model={tiny},invariance=0,pauses=true")
+    )
+    print(default, plain)
+    assert default > 0.8
+    assert default > plain + 0.2

@@ -1,64 +1,157 @@
-"""Simulated rooms, microphones and voices, so that training cannot lean on the real ones."""
+"""Simulated rooms, microphones and codecs, so that training cannot lean on the real ones.
 
+Each fault takes samples, their rate in Hz and a random generator. It gives as many samples, with
+the speech where it was: training compares a window with its copy.
+"""
+
+import io
+from collections.abc import Callable
+
+import av
 import numpy as np
 import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
 
+from isogloss.audio import backgrounds
 from isogloss.audio.speech import HOPS_PER_SECOND
 from isogloss.audio.windows import Window
 from isogloss.core.arrays import Array
 
-_TELEPHONE_HZ = 3_700
+Fault = Callable[[Array, int, np.random.Generator], Array]
+
+_BACKGROUNDS: dict[Fault, float] = {
+    backgrounds.noise: 0.55,
+    backgrounds.babble: 0.2,
+    backgrounds.music: 0.2,
+    backgrounds.hum: 0.05,
+}
+# An encoder, its container, its bit rates, and its fastest setting that still sounds like it.
+_CODECS = [
+    ("libopus", "ogg", (6_000, 8_000, 11_000, 14_000), "0"),
+    ("libmp3lame", "matroska", (16_000, 24_000), "7"),
+]
 
 
 def degrade(window: Window, random: np.random.Generator) -> Window:
-    """The same speech, a little faster or slower, through a random channel, at the same level."""
-    hop = window.rate // HOPS_PER_SECOND
-    # Resampling by the ratio of two FFT sizes moves pitch and formants, like another voice.
-    size = scipy.fft.next_fast_len(len(window.samples) + window.rate, real=True)
-    new_size = scipy.fft.next_fast_len(round(size * random.uniform(0.9, 1.1)), real=True)
-    hertz = np.fft.rfftfreq(new_size, 1 / window.rate)
-    spectrum = np.zeros(len(hertz), np.complex64)
-    shared = min(size, new_size) // 2
-    spectrum[:shared] = scipy.fft.rfft(window.samples, size)[:shared]
+    """The same speech through a random channel, at the same times and the same level."""
+    samples = window.samples
+    for fault, chance in FAULTS.items():
+        if random.random() < chance:
+            samples = _as_loud(fault(samples, window.rate, random), window.samples)
+    return window._replace(samples=samples)
 
+
+def _suppress_noise(samples: Array, rate: int, random: np.random.Generator) -> Array:
+    """As phones do: what lies near a frequency's quietest level is turned down."""
+    hop = rate * 16 // 1000
+    taper = np.sqrt(np.hanning(2 * hop + 1)[:-1], dtype=np.float32)
+    frames = sliding_window_view(np.pad(samples, (hop, 2 * hop), "reflect"), 2 * hop)[::hop]
+    spectra = scipy.fft.rfft(frames * taper)
+    power = np.abs(spectra) ** 2
+    floor = np.quantile(power, 0.2, axis=0) * random.uniform(4, 12) + 1e-12
+    gains = np.maximum(power / (power + floor), 0.02) ** random.uniform(1, 2)
+    frames = scipy.fft.irfft(spectra * gains) * taper
+    return np.asarray((frames[1:, :hop] + frames[:-1, hop:]).ravel()[: len(samples)])
+
+
+def _reverberate(samples: Array, rate: int, random: np.random.Generator) -> Array:
+    """The direct sound, and then either a room's diffuse decay or a few distinct echoes."""
     if random.random() < 0.5:
-        spectrum *= scipy.fft.rfft(_room(window.rate, random), new_size)
-    spectrum *= _colour(hertz, 5, random)
-    if random.random() < 0.7:
-        noise = scipy.fft.rfft(random.standard_normal(new_size, np.float32))
-        noise *= _colour(hertz, 6, random) * (hertz + 100) ** -random.uniform(0, 1)
-        ratio = np.linalg.norm(spectrum) / np.linalg.norm(noise)
-        spectrum += noise * (ratio * 10 ** (-random.uniform(10, 35) / 20))
-    spectrum *= _passband(hertz, random)
+        length = round(rate * random.uniform(0.1, 0.7))  # for 60 dB
+        response = random.standard_normal(length) * 10 ** (-3 * np.arange(length) / length)
+        response *= 10 ** (-random.uniform(0, 15) / 20) / np.linalg.norm(response)
+    else:
+        response, echoes = np.zeros(rate // 5), random.integers(1, 6)
+        delays = random.integers(rate * 3 // 1000, len(response), echoes)
+        response[delays] = random.uniform(0.1, 0.6, echoes)
+    response[0] = 1
+    return _filtered(samples, rate, lambda hertz: scipy.fft.rfft(response, 2 * len(hertz) - 2))
 
-    hops = max(1, len(window.speech) * new_size // size)
-    samples = scipy.fft.irfft(spectrum, new_size)[: hops * hop]
-    samples *= window.samples.std() / samples.std()
-    source = np.arange(hops) * size // new_size
-    speech = window.speech[source]
-    return (
-        Window(samples, window.rate, speech, window.positions[source]) if speech.any() else window
+
+def _add_background(samples: Array, rate: int, random: np.random.Generator) -> Array:
+    make = list(_BACKGROUNDS)[random.choice(len(_BACKGROUNDS), p=list(_BACKGROUNDS.values()))]
+    sound = _filtered(make(samples, rate, random), rate, lambda hertz: _bands(hertz, 8, 5, random))
+    return np.asarray(samples + _as_loud(sound, samples) * 10 ** (-random.uniform(8, 30) / 20))
+
+
+def _colour(samples: Array, rate: int, random: np.random.Generator) -> Array:
+    """A microphone's response: a gain for each octave, and a smaller one for each third."""
+    return _filtered(
+        samples, rate, lambda hertz: _bands(hertz, 8, 5, random) * _bands(hertz, 22, 3, random)
     )
 
 
-def _room(rate: int, random: np.random.Generator) -> Array:
-    """An impulse response: the direct sound, then noise that decays by 60 dB."""
-    length = round(rate * random.uniform(0.1, 0.7))
-    response = random.standard_normal(length) * 10 ** (-3 * np.arange(length) / length)
-    response *= 10 ** (-random.uniform(0, 15) / 20) / np.linalg.norm(response)
-    response[0] = 1
-    return response.astype(np.float32)
+def _narrow(samples: Array, rate: int, random: np.random.Generator) -> Array:
+    """A loss of bass, and of treble by a slope that may be gentle or sheer."""
+    low, high = random.uniform(20, 450), 2_500 * 3 ** random.random()
+    slope = random.choice([4, 8, 16, 64])
+    return _filtered(
+        samples,
+        rate,
+        lambda hertz: ((1 + (low / (hertz + 1)) ** 4) * (1 + (hertz / high) ** slope)) ** -0.5,
+    )
 
 
-def _colour(hertz: Array, decibels: float, random: np.random.Generator) -> Array:
-    """A smooth random frequency response with a gain for each octave."""
-    octaves = np.log2(62.5) + np.arange(8)
-    gains = np.interp(np.log2(hertz + 1), octaves, random.normal(0, decibels, len(octaves)))
-    return np.asarray(10 ** (gains / 20))
+def _compress(samples: Array, rate: int, random: np.random.Generator) -> Array:
+    """Automatic gain, which turns loud sounds down at once and recovers slowly."""
+    hop = rate // HOPS_PER_SECOND
+    energy = np.square(samples).reshape(-1, hop).mean(axis=1)
+    held = np.convolve(energy, np.exp(-np.arange(30) / random.uniform(2, 10)))[: len(energy)]
+    threshold = held.mean() * 10 ** random.uniform(-2.5, -0.5) + 1e-12
+    gains = (1 + held / threshold) ** -random.uniform(0.2, 0.45)
+    hops = np.arange(len(samples)) / hop - 0.5
+    return np.asarray(samples * np.interp(hops, np.arange(len(gains)), gains))
 
 
-def _passband(hertz: Array, random: np.random.Generator) -> Array:
-    """Some loss of bass; often the top goes too, as on a telephone or in a low-rate codec."""
-    top = random.choice([_TELEPHONE_HZ, random.uniform(4_500, 7_500), np.inf], p=[0.4, 0.2, 0.4])
-    bass = 1 / np.sqrt(1 + (random.uniform(20, 300) / (hertz + 1)) ** 4)
-    return np.asarray(bass * np.clip((top + 200 - hertz) / 400, 0, 1))
+def _overdrive(samples: Array, rate: int, random: np.random.Generator) -> Array:
+    return np.asarray(np.tanh(samples / (samples.std() * random.uniform(1, 4) + 1e-12)))
+
+
+def _encode(samples: Array, rate: int, random: np.random.Generator) -> Array:
+    """Through a lossy codec and back. The container takes out the codec's delay."""
+    codec, container, bit_rates, effort = _CODECS[random.integers(len(_CODECS))]
+    frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+    frame.sample_rate, frame.pts = rate, 0
+    file = io.BytesIO()
+    with av.open(file, "w", container) as output:
+        stream = output.add_stream(codec, rate, {"compression_level": effort}, layout="mono")
+        assert isinstance(stream, av.AudioStream)
+        stream.codec_context.bit_rate = int(random.choice(bit_rates))
+        output.mux(stream.encode(frame) + stream.encode(None))
+    resampler = av.AudioResampler("flt", "mono", rate)
+    with av.open(io.BytesIO(file.getvalue()), "r", container) as source:
+        frames = [x for own in (*source.decode(audio=0), None) for x in resampler.resample(own)]
+    decoded = [own.to_ndarray()[0] for own in frames]
+    return np.concatenate([*decoded, np.zeros_like(samples)])[: len(samples)]
+
+
+# In the order in which a sound meets them, each with its chance. Noise is suppressed first, since
+# that stands for a quieter place than the corpus was recorded in.
+FAULTS: dict[Fault, float] = {
+    _suppress_noise: 0.25,
+    _reverberate: 0.45,
+    _add_background: 0.55,
+    _colour: 0.55,
+    _narrow: 0.45,
+    _compress: 0.3,
+    _overdrive: 0.15,
+    _encode: 0.35,
+}
+
+
+def _filtered(samples: Array, rate: int, response: Callable[[Array], Array]) -> Array:
+    """Through a frequency response, a function of Hz, whose impulse lasts a second at most."""
+    size = 2 * scipy.fft.next_fast_len((len(samples) + rate) // 2 + 1, real=True)
+    spectrum = scipy.fft.rfft(samples.astype(np.float32), size)
+    spectrum *= response(np.fft.rfftfreq(size, 1 / rate))
+    return np.asarray(scipy.fft.irfft(spectrum, size)[: len(samples)])
+
+
+def _bands(hertz: Array, count: int, decibels: float, random: np.random.Generator) -> Array:
+    """Random gains at `count` pitches from 64 to 8,192 Hz, joined smoothly."""
+    gains = random.normal(0, decibels, count)
+    return np.asarray(10 ** (np.interp(np.log2(hertz + 1), np.linspace(6, 13, count), gains) / 20))
+
+
+def _as_loud(samples: Array, like: Array) -> Array:
+    return np.asarray(samples * (like.std() / (samples.std() + 1e-12)), np.float32)

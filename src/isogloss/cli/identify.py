@@ -27,7 +27,9 @@ def identify(
     prior: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="A=0.7", help="How likely a dialect is beforehand. By default, equal."
+            metavar="A=0.7",
+            help="How likely a dialect is beforehand; by default, equal. other=0.1 is for speech "
+            "in none of them.",
         ),
     ] = None,
     min_confidence: Annotated[

@@ -18,7 +18,6 @@ from isogloss.audio.windows import Analysis, End, Step
 from isogloss.clips.clip import Clip, Features
 from isogloss.clips.summary import Summary, WindowLog
 from isogloss.core.errors import AudioError
-from isogloss.core.options import MIN_WINDOW
 from isogloss.core.utterance import Utterance
 from isogloss.frontends.base import Identity
 from isogloss.frontends.sources import Sources, WindowFeatures
@@ -31,7 +30,7 @@ from isogloss.voices.reader import Reader
 T = TypeVar("T")
 
 # Raise it with any change to what decoding, windowing, degrading or a front end gives.
-REVISION = 2
+REVISION = 3
 _FILES_AT_A_TIME = 4
 _NEXT_TO_NOTHING = 0.5  # seconds left out of a clip
 
@@ -95,13 +94,10 @@ class Extractor:
         return Summary.of_record(last)
 
     def _steps(self, clip: Clip) -> Iterator[Step]:
-        analysis = self._analysis_of(clip)
+        steps = self.reader.steps(clip.utterance, self._analysis_of(clip))
         if not clip.degradation:
-            return self.reader.steps(clip.utterance, analysis)
+            return steps
         random = np.random.default_rng(int(make_key(clip.content[:4], clip.degradation), 16))
-        # Shorter windows too, so that short recordings are nothing new to a model.
-        seconds = int(random.integers(MIN_WINDOW, analysis.window + 1))
-        steps = self.reader.steps(clip.utterance, analysis._replace(window=seconds))
         return (step if isinstance(step, End) else degrade(step, random) for step in steps)
 
     def _store(

@@ -39,6 +39,8 @@ class TrainKeywords(VoiceKeywords, total=False):
     calibrate: bool
     band: Literal["auto", "narrow", "wide"]
     audit: bool
+    other: bool
+    effort: Literal["fast", "default", "best"]
     window: int | None
     detector: Literal["auto", "neural", "energy"]
 

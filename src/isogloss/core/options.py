@@ -87,6 +87,14 @@ class TrainOptions(Options):
     audit: bool = option(
         True, "In training, check whether the dialect can be told from the pauses alone."
     )
+    other: bool = option(
+        True,
+        "Learn how likely it is that speech is in none of the dialects: by leaving each out in "
+        "turn, and from rows that --keep or --min-speakers set aside.",
+    )
+    effort: Literal["fast", "default", "best"] = option(
+        "default", "The pretrained encoder: a quick one, the usual one, or the most accurate."
+    )
     window: int | None = option(
         None,
         "Seconds in a window. By default 10, or 5 or 3 for a corpus of short clips.",

@@ -1,6 +1,6 @@
 """The answer for one utterance."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 Status = Literal["ok", "no_speech", "too_short", "unknown", "uncertain", "error"]
@@ -25,6 +25,7 @@ class Voice:
     status: Status
     dialect: str | None
     probabilities: dict[str, float] | None
+    other: float | None = None
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,15 @@ class Result:
     final: bool | None = None
     # If several people speak: all of them, the longest first. The answer above is the first one's.
     voices: tuple[Voice, ...] | None = None
+    # The probability of none of the model's dialects. `probabilities` hold given that it is one.
+    other: float | None = None
+    # By how many deviations the speech lies further from the training data than usual.
+    novelty: float | None = field(default=None, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON fields. Those after `dialect` appear only when they hold something."""
         always = ("id", "path", "status", "dialect")
-        values: dict[str, Any] = asdict(self) | {"notes": self.notes or None}
+        values: dict[str, Any] = asdict(self) | {"notes": self.notes or None, "novelty": None}
         for segment in values["timeline"] or ():
             if segment["speaker"] is None:
                 del segment["speaker"]

@@ -103,10 +103,7 @@ def load_corpora(paths: Sequence[StrPath], **options: Unpack[CorpusKeywords]) ->
     sources, parsed = [Path(path).expanduser() for path in paths], _parse(options)
     layouts = [_layout_of(source) for source in sources]
     refuse_unused(parsed, [name for layout in layouts for name in layout.OPTIONS], sources[0])
-    return [
-        Corpus(_read(source, layout, parsed))
-        for source, layout in zip(sources, layouts, strict=True)
-    ]
+    return [_read(source, layout, parsed) for source, layout in zip(sources, layouts, strict=True)]
 
 
 def load_inputs(inputs: Input | Iterable[Input], **options: Unpack[CorpusKeywords]) -> Corpus:
@@ -124,7 +121,7 @@ def load_inputs(inputs: Input | Iterable[Input], **options: Unpack[CorpusKeyword
     utterances: list[Utterance] = []
     for corpus, run in groupby(named, lambda x: x if isinstance(x, str) and x in layouts else None):
         if isinstance(corpus, str):
-            utterances += _read(Path(corpus), layouts[corpus], parsed) * len(list(run))
+            utterances += list(_read(Path(corpus), layouts[corpus], parsed)) * len(list(run))
         else:
             own = [Utterance(ids[item], item) if isinstance(item, str) else item for item in run]
             with _reporting(Path(own[0].path)):
@@ -172,17 +169,18 @@ def _layout_of(source: Path) -> ModuleType:
 
 
 @_without_garbage_collection()
-def _read(source: Path, layout: ModuleType, options: CorpusOptions) -> list[Utterance]:
+def _read(source: Path, layout: ModuleType, options: CorpusOptions) -> Corpus:
     with _reporting(source):
         utterances: list[Utterance] = layout.read(source, options)
-        if utterances:
-            utterances = _annotated(utterances, options, bool(options.tier) or layout is folders)
-    if not utterances:
+        corpus = utterances and _annotated(
+            utterances, options, bool(options.tier) or layout is folders
+        )
+    if not corpus:
         raise CorpusError(f"{source} holds no recordings.")
-    return utterances
+    return corpus
 
 
-def _annotated(utterances: list[Utterance], options: CorpusOptions, cut: bool) -> list[Utterance]:
+def _annotated(utterances: list[Utterance], options: CorpusOptions, cut: bool) -> Corpus:
     """Apply the options that every layout takes. With `cut`, TextGrids choose the spans."""
     utterances = cut_by_tier(utterances, options) if cut else utterances
     note_inputs(locate(path).file for path in map(attrgetter("path"), utterances) if path)

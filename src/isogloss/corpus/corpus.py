@@ -46,10 +46,18 @@ def original_id(utterance: Utterance) -> str:
 
 
 class Corpus:
-    """Utterances with unique ids. A repeated id gets `#2`, `#3` and so on."""
+    """Utterances with unique ids. A repeated id gets `#2`, `#3` and so on.
 
-    def __init__(self, utterances: Iterable[Utterance]) -> None:
+    Attributes:
+        set_aside: The labelled rows that `keep` or `min_speakers` left out. They are not among
+            its utterances, and only `train` reads them, as examples of other dialects.
+    """
+
+    def __init__(
+        self, utterances: Iterable[Utterance], set_aside: Iterable[Utterance] = ()
+    ) -> None:
         self.utterances = _with_unique_ids(tuple(utterances))
+        self.set_aside = tuple(set_aside)
 
     def __len__(self) -> int:
         return len(self.utterances)
@@ -79,7 +87,12 @@ class Corpus:
             return self
         if not any(u.path for u in self):
             raise OptionError("A channel was chosen, but the corpus has no audio.")
-        return Corpus(u._replace(channel=channel) if u.channel is None else u for u in self)
+        return Corpus(
+            *(
+                [u._replace(channel=channel) if u.channel is None else u for u in rows]
+                for rows in (self.utterances, self.set_aside)
+            )
+        )
 
     def split(self, test: float = 0.2, seed: int = 0) -> tuple["Corpus", "Corpus"]:
         """Split by speaker into (train, test), with about the share `test` of each dialect's.
@@ -96,9 +109,10 @@ class Corpus:
             if len(own) < 2:
                 raise CorpusError(f"Cannot split by speaker: {dialect!r} has only one.")
             held_out.update(own[: min(len(own) - 1, max(1, round(test * len(own))))])
+        aside = [u for u in self.set_aside if speaker_of(u) not in held_out]
         return (
-            Corpus(u for u, speaker in zip(rows, speakers, strict=True) if speaker not in held_out),
-            Corpus(u for u, speaker in zip(rows, speakers, strict=True) if speaker in held_out),
+            Corpus((u for u in rows if speaker_of(u) not in held_out), aside),
+            Corpus(u for u in rows if speaker_of(u) in held_out),
         )
 
 

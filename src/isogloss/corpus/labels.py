@@ -9,13 +9,13 @@ from isogloss.core.errors import CorpusError, OptionError, listing, unknown
 from isogloss.core.labels import label_key
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
-from isogloss.corpus.corpus import speaker_of
+from isogloss.corpus.corpus import Corpus, speaker_of
 
 log = logging.getLogger("isogloss")
 
 
-def choose_labels(utterances: list[Utterance], options: CorpusOptions) -> list[Utterance]:
-    """Merge, then give each dialect its most common spelling, then keep some."""
+def choose_labels(utterances: list[Utterance], options: CorpusOptions) -> Corpus:
+    """Merge, then give each dialect its most common spelling, then set some aside."""
     counts = Counter(u.dialect for u in utterances if u.dialect)
     merges = _merges(options.merge, counts)
     usual = {label_key(new): new for new in merges.values()}
@@ -29,7 +29,7 @@ def choose_labels(utterances: list[Utterance], options: CorpusOptions) -> list[U
             for u in utterances
         ]
     if not options.keep and not options.min_speakers:
-        return utterances
+        return Corpus(utterances)
 
     kept = set(final.values())
     if options.keep:
@@ -50,7 +50,8 @@ def choose_labels(utterances: list[Utterance], options: CorpusOptions) -> list[U
         kept -= set(few)
     if not kept:
         raise CorpusError("No dialect is left after --keep and --min-speakers.")
-    return [u for u in utterances if u.dialect in kept]
+    aside = (u for u in utterances if u.dialect and u.dialect not in kept)
+    return Corpus((u for u in utterances if u.dialect in kept), aside)
 
 
 def _merges(settings: Iterable[str], labels: Collection[str]) -> dict[str, str]:

@@ -42,7 +42,7 @@ class Contest:
     ) -> None:
         self._plan, self._settings, self._clips, self._labels = plan, settings, clips, labels
         shared = {key: getattr(settings, key) for key in TrainOptions.describe()}
-        self._training = replace(TrainOptions(**shared), audit=False)
+        self._training = replace(TrainOptions(**shared), audit=False, other=False)
         self._entries = {choice.title: choice.parts for choice in plan.choices}
         if len(self._entries) > 1 and not plan.has_grid and not settings.raw_eer:
             self._entries[FUSION] = tuple(plan.specs)

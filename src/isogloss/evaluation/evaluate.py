@@ -7,6 +7,7 @@ from itertools import compress
 from typing import Any, Unpack
 
 import numpy as np
+from scipy.special import logsumexp, softmax
 
 from isogloss.clips.clip_set import Skipped, open_clips
 from isogloss.core.check import Check
@@ -26,13 +27,18 @@ from isogloss.evaluation.testset import (
     require_common_labels,
     usable_cut,
 )
+from isogloss.inference.conditions import outside_conditions
 from isogloss.inference.decision import Decision
 from isogloss.model.model import Model
 from isogloss.runtime.account import read_secret
 from isogloss.runtime.workers import Workers
-from isogloss.stats.trials import Performance, Trials, measure
+from isogloss.stats import metrics
+from isogloss.stats.trials import Estimate, Performance, Trials, measure
 
 log = logging.getLogger("isogloss")
+
+_CONFIDENT = 0.9
+_OVERWHELMING = 50.0  # as evidence for `other`: speech unlike training's gets no dialect
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ class Outsiders:
 
     recordings: int
     refused: float  # the share called unknown
+    confident: float  # the share given a candidate at over 0.9, counting `other`
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,7 @@ class Evaluation:
 
     Attributes:
         figures: The metrics with their intervals, the recalls and the confusion matrix.
+        open_set_cavg: The LRE07 open-set cost, if the test has dialects that are not candidates.
         scores: Every scored recording's log-likelihoods.
         skipped: The rows that were left out, with their reasons.
     """
@@ -65,6 +73,7 @@ class Evaluation:
     channel: Check | None  # what training found in its own corpus
     cut: float | None  # seconds, if the trials are pieces of recordings
     notes: tuple[str, ...]  # what was left out or went unchecked, and how scores were read
+    open_set_cavg: Estimate | None
 
     def __getattr__(self, name: str) -> float | None:
         if "figures" not in vars(self) or name not in self.figures.metrics:
@@ -76,6 +85,7 @@ class Evaluation:
         return {
             **self.figures.to_dict(),
             "outsiders": {label: asdict(each) for label, each in self.outsiders.items()},
+            "open_set_cavg": self.open_set_cavg and asdict(self.open_set_cavg),
             "skipped": [row.to_dict() for row in self.skipped],
             "notes": list(self.notes),
         }
@@ -122,7 +132,8 @@ def evaluate(
             raise OptionError("Scores from a file cannot be cut into pieces.")
         utterances, skipped = scored_rows([u for u in corpus if u.dialect], {"the file": model})
         likelihoods = model.aligned([u.id for u in utterances], model.labels)
-        seconds, refused = np.zeros(len(utterances)), np.zeros(len(utterances), bool)
+        seconds, evidence, other = np.zeros((3, len(utterances)))
+        refused = np.zeros(len(utterances), bool)
     else:
         cut = usable_cut(settings.cut, model.sources)
         with open_clips(corpus, model.sources, workers) as tests:
@@ -135,8 +146,10 @@ def evaluate(
             )
             rows = identifier.score_clips(tests.clips, tests.run)
         utterances, skipped, notes = tests.utterances, tests.skipped, notes + unchecked
-        likelihoods, refused = model.log_likelihoods(rows), model.refused(rows)
-        seconds = rows.seconds
+        notes += outside_conditions(model.novelty(rows).tolist())
+        likelihoods, seconds = model.log_likelihoods(rows), rows.seconds
+        _, other, refused = decision.weigh(model, rows)
+        evidence = np.where(model.refused(rows), _OVERWHELMING, model.other_evidence(rows))
 
     for note in notes:
         log.warning(note)
@@ -147,11 +160,30 @@ def evaluate(
     known = tuple(compress(utterances, inside))
     answers = likelihoods[inside], seconds[inside], refused[inside]
     trials = make_trials(known, decision.labels, *answers, settings.per_speaker)
-    others = {str(label): refused[dialects == label] for label in np.unique(dialects[~inside])}
-    outsiders = {label: Outsiders(len(own), float(own.mean())) for label, own in others.items()}
+    confident = ~refused & ((1 - other) * softmax(likelihoods, axis=1).max(axis=1) > _CONFIDENT)
+    others = {str(label): dialects == label for label in np.unique(dialects[~inside])}
+    outsiders = {
+        label: Outsiders(int(own.sum()), float(refused[own].mean()), float(confident[own].mean()))
+        for label, own in others.items()
+    }
+    open_set = None
+    if outsiders:
+        average = logsumexp(likelihoods, axis=1) - np.log(len(decision.labels))
+        answers = np.c_[likelihoods, average + evidence], seconds, refused
+        everyone = make_trials(utterances, decision.labels, *answers, settings.per_speaker)
+        open_set = everyone.estimate(metrics.open_set_cavg)
     scores = Scores(tuple(utterance.id for utterance in utterances), decision.labels, likelihoods)
     channel = model.record.channel if isinstance(model, Model) else None
     figures = measure(trials, decision.labels, speaker_basis(known))
     return Evaluation(
-        figures, outsiders, tuple(skipped), scores, trials, known, channel, cut, tuple(notes)
+        figures,
+        outsiders,
+        tuple(skipped),
+        scores,
+        trials,
+        known,
+        channel,
+        cut,
+        tuple(notes),
+        open_set,
     )

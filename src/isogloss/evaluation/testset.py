@@ -102,9 +102,12 @@ def make_trials(
     refused: Array,
     per_speaker: bool,
 ) -> Trials:
-    """Join scores (utterances, labels) to the truth. `seconds` of speech are 0 where unknown."""
+    """Join scores (utterances, labels) to the truth. `seconds` of speech are 0 where unknown.
+
+    The truth of a dialect that is not among `labels` is their number.
+    """
     keys = {label_key(label): k for k, label in enumerate(labels)}
-    truth = np.array([keys[label_key(u.dialect or "")] for u in utterances])
+    truth = np.array([keys.get(label_key(u.dialect or ""), len(keys)) for u in utterances])
     _, speakers, counts = np.unique(
         [speaker_of(u) for u in utterances], return_inverse=True, return_counts=True
     )

@@ -275,12 +275,14 @@ def _mixture_profile(
         parts, best, size = attribute(features, utterance.gender)
         assert best is not None
         lead = (parts - parts.mean(axis=1, keepdims=True)) * len(parts)
+        counted = best[:, 0] >= 0
+        best, lead = best[counted], lead[counted]
         shares.append([np.bincount(column, minlength=size) for column in best.T])
         leads.append(
             [np.bincount(best[:, k % best.shape[1]], x, size) for k, x in enumerate(lead.T)]
         )
-        mixtures, rows = runs(best[:, label % best.shape[1]], single_rows(len(best)))
-        merits = np.add.reduceat(lead[:, label], rows[:, 0])
+        mixtures, rows = runs(best[:, label % best.shape[1]], single_rows(len(counted))[counted])
+        merits = np.add.reduceat(lead[:, label], (np.cumsum(counted) - 1)[rows[:, 0]])
         for mixture, merit, span in zip(
             mixtures.tolist(), merits.tolist(), rows.tolist(), strict=True
         ):

@@ -15,7 +15,7 @@ from isogloss.core.options import Options
 from isogloss.core.utterance import Utterance
 
 Identity = tuple[object, ...]
-_PER_FRAME = ("frames", "lower", "tokens", "hops", "ngrams", "counts")
+_PER_FRAME = ("frames", "lower", "speech", "tokens", "hops", "ngrams", "counts")
 _PHONE_ORDER = 4
 
 

@@ -92,7 +92,14 @@ class Identifier:
         results = [self._decided(result, track, decision) for track in voices]
         if not each:
             several = tuple(
-                Voice(str(x.speaker), x.speech_seconds or 0, x.status, x.dialect, x.probabilities)
+                Voice(
+                    str(x.speaker),
+                    x.speech_seconds or 0,
+                    x.status,
+                    x.dialect,
+                    x.probabilities,
+                    x.other,
+                )
                 for x in results
             )
             results = [replace(results[0], speaker=None, voices=several if several[1:] else None)]
@@ -112,10 +119,9 @@ class Identifier:
         if means is None or speech < MIN_SPEECH_SECONDS:
             status: Status = "too_short" if speech else "no_speech"
             return replace(result, status=status, speaker=track.speaker)
-        ((status, dialect, chances),) = decision.decide(self.parameters, means)
-        return replace(
-            result, status=status, dialect=dialect, probabilities=chances, speaker=track.speaker
-        )
+        (answer,) = decision.decide(self.parameters, means)
+        novelty = float(self.parameters.novelty(means)[0])
+        return replace(result, **answer._asdict(), speaker=track.speaker, novelty=novelty)
 
     def _score_batch(
         self, in_stretches: bool, steps: Steps
@@ -127,7 +133,7 @@ class Identifier:
             seconds = np.array([window.speech_seconds for window in windows])
             rows = Rows.of_windows(self._scorer.score(windows), seconds)
             for i, window in enumerate(windows):
-                own = Rows(*(column[i : i + 1] for column in rows))
+                own = rows.select(slice(i, i + 1))
                 stretches = self._stretches(window, own) if in_stretches else None
                 scored.append(
                     ScoredWindow(own, stretches, window.window.voice if window.window else 0)

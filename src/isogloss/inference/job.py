@@ -30,6 +30,7 @@ class Job:
 
     def __post_init__(self) -> None:
         check_channel(self.channel)
+        self.decision.check(self.identifier.parameters)
         self.identifier.sources.refuse_audio_options(
             channel=self.channel is not None,
             timeline=self.timeline,

@@ -54,6 +54,7 @@ class LiveStream:
         self._utterance = Utterance("stream", "", channel=side)
         identifier.sources.check([self._utterance._replace(path="stream")])
         identifier.parameters.check_voices(voices)
+        decision.check(identifier.parameters)
         if voices == "each":
             raise OptionError(
                 "A live answer is the main voice's, and lists the others in `voices`."
@@ -157,4 +158,8 @@ def is_sure(result: Result, before: Result, error_rate: float) -> bool:
     """Whether to commit to a running result, given the one before it."""
     if result.dialect is None or result.dialect != before.dialect or not result.probabilities:
         return False
-    return result.probabilities[result.dialect] > 1 - error_rate / _CAUTION
+    given_known = result.probabilities[result.dialect]
+    return (
+        given_known > 1 - error_rate / _CAUTION
+        and given_known * (1 - (result.other or 0)) > 1 - error_rate
+    )

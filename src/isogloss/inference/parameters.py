@@ -15,11 +15,12 @@ from isogloss.frontends.sources import Sources
 from isogloss.inference.scorer import Part, Rows
 from isogloss.stats.calibration import Calibration
 from isogloss.stats.novelty import Gate, trust
+from isogloss.stats.open_set import OpenSet, cues
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Parameters:
-    """The fitted systems, their calibration, and the test for speech that is out of domain."""
+    """The fitted systems, their calibration, and the tests for speech that they do not know."""
 
     labels: tuple[str, ...]
     analysis: Analysis
@@ -28,6 +29,7 @@ class Parameters:
     distance: Part
     calibration: Calibration
     gate: Gate
+    open_set: OpenSet | None  # None if training had no example of another dialect
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers get the fields alone, and load any networks for themselves."""
@@ -54,8 +56,14 @@ class Parameters:
         return self.gate.novelty(rows.distances, rows.window_seconds)
 
     def refused(self, rows: Rows) -> Array:
-        """(rows,): which recordings are `unknown`."""
+        """(rows,): which recordings are too unlike the training speech to get a dialect."""
         return self.novelty(rows) > self.gate.threshold
+
+    def other_evidence(self, rows: Rows) -> Array:
+        """(rows,): the log-likelihood ratio of another dialect to the model's own, or else 0."""
+        if self.open_set is None:
+            return np.zeros(len(rows.seconds))
+        return self.open_set.evidence(cues(self.calibration, rows.scores, rows.seconds))
 
     def log_likelihoods(self, rows: Rows) -> Array:
         """(rows, labels): the calibrated fusion. It is linear in the scores, plus a constant."""

@@ -46,6 +46,9 @@ class Rows(NamedTuple):
         *scores, distances = (own[:, 0].astype(float) for own in scored)
         return cls(np.stack(scores, axis=1), distances[:, 0], speech_seconds, speech_seconds)
 
+    def select(self, which: Array | slice) -> "Rows":
+        return Rows(*(column[which] for column in self))
+
     @classmethod
     def joined(cls, several: Sequence["Rows"]) -> Self:
         return cls(*map(np.concatenate, zip(*several, strict=True)))

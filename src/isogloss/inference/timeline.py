@@ -43,7 +43,7 @@ def with_timeline(
     segments: list[Segment] = []
     seconds, last = defaultdict[str | None, float](float), None
     for stretch in sorted(stretches, key=attrgetter("start")):
-        (speaker, _), (_, dialect, probabilities) = stretch.run, stretch.answer
+        (speaker, _), (_, dialect, probabilities, _) = stretch.run, stretch.answer
         if not alone or speaker == result.speaker:
             start, end = round(stretch.start + offset, 2), round(stretch.end + offset, 2)
             if last and last.run == stretch.run and stretch.start - last.end <= _LONG_PAUSE:
@@ -62,7 +62,7 @@ def _decide_runs(track: Track, parameters: Parameters, decision: Decision) -> li
         return []
     spans = np.concatenate([own.spans for own in track.stretches])
     order = spans[:, 0].argsort(kind="stable")
-    rows = Rows(*(x[order] for x in Rows.joined([own.rows for own in track.stretches])))
+    rows = Rows.joined([own.rows for own in track.stretches]).select(order)
     spans = spans[order]
 
     # Over a window, the stretches add up to the calibrated log-likelihood of that window alone.

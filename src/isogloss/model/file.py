@@ -22,6 +22,7 @@ from isogloss.runtime.outputs import Kind, Output
 from isogloss.stats.calibration import Calibration
 from isogloss.stats.metrics import METRICS
 from isogloss.stats.novelty import Gate
+from isogloss.stats.open_set import OpenSet
 from isogloss.systems.distance import distance_for
 from isogloss.systems.spec import Spec
 
@@ -55,6 +56,7 @@ class _Header:
     gate: Gate
     training: TrainingRecord
     detector: Literal["energy", "neural"] = "energy"
+    open_set: OpenSet | None = None
 
 
 def describe(model: Contents) -> dict[str, Any]:
@@ -77,6 +79,7 @@ def describe(model: Contents) -> dict[str, Any]:
         model.gate,
         model.record,
         model.analysis.detector,
+        model.open_set,
     )
     return {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(header)}
 
@@ -157,6 +160,7 @@ def _assemble(header: _Header, arrays: Arrays, encoder: StrPath | None) -> Conte
         distance,
         Calibration(fusion["weights"], fusion["offsets"], header.half_life, header.longest),
         header.gate,
+        header.open_set,
         fusion["class_means"],
         fusion["class_covariance"],
         Provenance(**group("provenance")),
@@ -199,6 +203,7 @@ def _check_record(model: Contents) -> None:
         not all(labels)
         or min(gate.longest, gate.spread, gate.threshold, model.calibration.longest) <= 0
         or model.calibration.half_life < 0
+        or (model.open_set and not (model.open_set.kinds and 0 <= model.open_set.prior < 1))
         or any(len(spec.candidates) > 1 for spec in specs)
         or len(record.sweeps) != len(specs)
         or len(record.dialects) != len(labels)

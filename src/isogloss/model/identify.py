@@ -9,6 +9,7 @@ from isogloss.core.result import Result
 from isogloss.core.utterance import Channel, Voices
 from isogloss.corpus import Input, load_inputs
 from isogloss.corpus.turns import match_turns
+from isogloss.inference.conditions import watching_conditions
 from isogloss.inference.decision import Decision
 from isogloss.inference.job import Job
 from isogloss.model.model import Model
@@ -30,7 +31,8 @@ def identify(
 ) -> Iterator[Result]:
     """Tell the dialect of each recording, side of a call or speaker, in input order.
 
-    A bad file gets the status `error`, and ends nothing.
+    A bad file gets the status `error`, and ends nothing. If the recordings as a whole are unlike
+    those of training, a warning is logged after the last.
 
     Args:
         model: From `train` or `load_model`.
@@ -51,4 +53,4 @@ def identify(
     workers = Workers.of(**run).suited_to(len(utterances), model.sources.files_per_process)
     speakers = {} if turns is None else match_turns(Path(turns), utterances)
     job = Job(model.identifier(workers.device), decision, channel, timeline, speakers, voices)
-    return job.run(utterances, workers)
+    return watching_conditions(job.run(utterances, workers))

@@ -70,8 +70,9 @@ class Model(Contents):
             sample_rate: In Hz, for samples.
             tokens: For a model that reads tokens, each stream's, such as `{"phones": "a b c"}`.
             only: Choose among these dialects.
-            prior: How likely some dialects are beforehand. The others share what is left.
-            min_confidence: The probability below which the status is `uncertain`.
+            prior: How likely some dialects are beforehand. The others share what is left. The
+                key `"other"` is for speech in none of them, apart from those shares.
+            min_confidence: The probability, counting `other`, below which it is `uncertain`.
             channel: A channel from 0, or `"mix"`. By default the mix, unless it is a call.
             timeline: Also tell which dialect is spoken when.
             voices: Answer for the voice that speaks most, as by default, or for all blended.

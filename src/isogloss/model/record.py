@@ -34,6 +34,15 @@ class AdaptationRecord:
 
 
 @dataclass(frozen=True)
+class OtherRecord:
+    """How often training's examples of other dialects were called unknown, if it had them."""
+
+    left_out: float | None = None  # each dialect's recordings, by a fit without that dialect
+    set_aside: float | None = None  # by a fit without their speaker
+    set_aside_recordings: int = 0
+
+
+@dataclass(frozen=True)
 class TrainingRecord:
     dialects: dict[str, DialectCount]
     skipped: int  # rows that were left out
@@ -44,3 +53,4 @@ class TrainingRecord:
     adaptations: list[AdaptationRecord] = field(default_factory=list)
     channel: Check | None = None
     left_out: LeftOut = field(default_factory=LeftOut)
+    other: OtherRecord | None = None

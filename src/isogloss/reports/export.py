@@ -13,7 +13,7 @@ from isogloss.runtime.outputs import Kind, Output
 ANSWERS = Kind(
     "a table of answers",
     signature=rb'\xef\xbb\xbf"id","path","start","end","channel",("speaker",)?"status","dialect",'
-    rb'"seconds","speech_seconds",("p_[^\r]*",)?"message"\r\n',
+    rb'"seconds","speech_seconds",("p_[^\r]*",)?"message"(,"other")?\r\n',
 )
 TEXTGRIDS = Kind("a TextGrid of answers")
 
@@ -35,15 +35,17 @@ def write_results_csv(path: Path, results: Sequence[Result], labels: Sequence[st
     fields = ["id", "path", "start", "end", "channel", *speaker]
     fields += ["status", "dialect", "seconds", "speech_seconds"]
     scored = [x for x in labels if any(x in (result.probabilities or ()) for result in results)]
+    other = ["other"] if any(result.other is not None for result in results) else []
     rows = (
         [
             *(getattr(result, field) for field in fields),
             *((result.probabilities or {}).get(label) for label in scored),
             result.message or "; ".join([*_other_voices(result), *result.notes]),
+            *(result.other for _ in other),
         ]
         for result in results
     )
-    write_csv(path, [[*fields, *(f"p_{label}" for label in scored), "message"], *rows])
+    write_csv(path, [[*fields, *(f"p_{label}" for label in scored), "message", *other], *rows])
 
 
 def _other_voices(result: Result) -> list[str]:

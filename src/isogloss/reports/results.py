@@ -7,6 +7,7 @@ from isogloss.reports.text import line, width
 
 _HEADER = ("Id", "Answer", "Speech, s", "Probabilities")
 _SHOWN = 3
+_OTHER_WORTH_SHOWING = 0.1
 _SPAN = "  0:00:00 to 0:00:00"
 
 
@@ -38,12 +39,14 @@ class ResultTable:
         )
         answer = result.dialect or f"({result.status})"
         speech = "" if result.speech_seconds is None else f"{result.speech_seconds:.1f}"
-        details = filter(None, [result.message or _top(result.probabilities or {}), *notes])
+        details = filter(None, [result.message or _top(result.probabilities, result.other), *notes])
         lines = [self._line(name, answer, speech, "  ".join(details))]
         for voice in result.voices[1:] if result.voices else ():
             answer, speech = voice.dialect or f"({voice.status})", f"{voice.speech_seconds:.1f}"
             lines.append(
-                self._line(f"  {voice.speaker}", answer, speech, _top(voice.probabilities or {}))
+                self._line(
+                    f"  {voice.speaker}", answer, speech, _top(voice.probabilities, voice.other)
+                )
             )
         if result.timeline and result.final is not False:
             for x in result.timeline:
@@ -58,8 +61,10 @@ class ResultTable:
         return line(cells, self._widths, "<<><")
 
 
-def _top(probabilities: Mapping[str, float]) -> str:
-    return ", ".join(f"{label} {p:.2f}" for label, p in list(probabilities.items())[:_SHOWN])
+def _top(probabilities: Mapping[str, float] | None, other: float | None = None) -> str:
+    best = list((probabilities or {}).items())[:_SHOWN]
+    doubt = f"; another dialect {other:.2f}" if other and other >= _OTHER_WORTH_SHOWING else ""
+    return ", ".join(f"{label} {p:.2f}" for label, p in best) + doubt
 
 
 def _clock(seconds: float) -> str:

@@ -113,10 +113,24 @@ def model_summary(model: Model, detailed: bool = False) -> str:
         table(rows),
         "\n".join(systems),
         estimate or "",
+        _other(model),
         _check("channel", record.channel) if record.channel else "",
         "\n".join(filter(None, notes)),
         *map(adaptation_summary, record.adaptations),
     )
+
+
+def _other(model: Model) -> str:
+    record = model.record.other
+    if record is None or model.open_set is None:
+        return "It cannot tell that speech is in none of its dialects: it had no example of that."
+    rows = [["Their prior, %", number(model.open_set.prior)]]
+    if record.left_out is not None:
+        rows.append(["Called unknown, % of each dialect left out in turn", number(record.left_out)])
+    if record.set_aside is not None:
+        aside = count(record.set_aside_recordings, "recording")
+        rows.append([f"Called unknown, % of {aside} set aside", number(record.set_aside)])
+    return f"Dialects that it never heard:\n{table(rows)}"
 
 
 def _check(name: str, check: Check) -> str:
@@ -220,9 +234,13 @@ def notices(outcome: Evaluation | Comparison) -> list[str]:
     if isinstance(outcome, Evaluation):
         found += [
             f"{label} is not a candidate, and is left out. Of its "
-            f"{count(each.recordings, 'recording')}, {number(each.refused)}% were called unknown."
+            f"{count(each.recordings, 'recording')}, {number(each.refused)}% were called unknown, "
+            f"and {number(each.confident)}% got a dialect at over 0.9."
             for label, each in outcome.outsiders.items()
         ]
+        if outcome.open_set_cavg:
+            cost = with_interval(outcome.open_set_cavg, False)
+            found.append(f"Counting those, the open-set Cavg (LRE07) is {cost}.")
         if outcome.channel and outcome.channel.verdict == "confounded":
             found.append(
                 "In training, the pauses alone gave the dialect away. If this test was recorded in "

@@ -51,7 +51,11 @@ class Question(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     only: list[str] = Field([], description="Choose among these dialects only: A,B or repeated.")
-    prior: list[str] = Field([], description="DIALECT=0.7; may be repeated. By default, equal.")
+    prior: list[str] = Field(
+        [],
+        description="DIALECT=0.7; may be repeated. By default, equal. other=0.1 is for speech in "
+        "none of them.",
+    )
     min_confidence: float = Field(0, description="Answer `uncertain` below this probability.")
     timeline: bool = Field(False, description="Also tell which dialect is spoken when.")
     voices: Voices | None = Field(

@@ -1,4 +1,4 @@
-"""Closed-set identification and detection metrics.
+"""Identification and detection metrics.
 
 `scores` are (utterances, labels) natural-log likelihoods and `truth` holds column numbers.
 `weights` are (replicates, utterances): one row of ones gives the plain figure, and many rows a
@@ -18,6 +18,7 @@ from isogloss.runtime.jit import kernel
 Metric = Callable[[Array, Array, Array], Array]
 
 _CALIBRATION_BINS = 15
+_OUT_OF_SET = 0.2  # the prior of speech in none of the labels, in LRE07
 
 
 def label_sums(truth: Array, weights: Array) -> Array:
@@ -88,6 +89,24 @@ def cavg(scores: Array, truth: Array, weights: Array) -> Array:
     hit = accepted[np.arange(len(truth)), truth]
     false_alarms = (accepted[:, labels].sum(axis=1) - hit) / (len(labels) - 1)
     return _balanced_mean((~hit + false_alarms) / 2, truth, weights)
+
+
+def open_set_cavg(scores: Array, truth: Array, weights: Array) -> Array:
+    """The LRE07 open-set cost. The last column is for speech in none of the labels.
+
+    A target has the prior 0.5 and that column 0.2, and the other labels share the rest.
+    """
+    known, other = scores[:, :-1], scores[:, -1:]
+    targets = np.setdiff1d(truth, [known.shape[1]])
+    rivals = known - detection_ratios(known)  # the log of their mean likelihood
+    against = np.logaddexp(rivals + np.log(0.5 - _OUT_OF_SET), other + np.log(_OUT_OF_SET))
+    accepted = (known + np.log(0.5) > against)[:, targets]
+    hit = (accepted & (truth[:, None] == targets)).any(axis=1)
+    alarms, inside = accepted.sum(axis=1) - hit, truth < known.shape[1]
+    costs = 0.5 * ~hit + (0.5 - _OUT_OF_SET) * alarms / max(1, len(targets) - 1)
+    outside = _balanced_mean(alarms[~inside], truth[~inside], weights[:, ~inside])
+    own = _balanced_mean(costs[inside], truth[inside], weights[:, inside])
+    return np.asarray(own + _OUT_OF_SET * outside / len(targets))
 
 
 def error_rates(values: Array, target: Array, weights: Array) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial, reduce
-from operator import add, itemgetter
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,14 +39,16 @@ def project(parameters: Arrays, features: Arrays, name: str = "frames") -> Array
     return np.asarray(frames @ parameters[f"{name}_axes"] - parameters[f"{name}_origin"])
 
 
-def fit_projection(data: TrainingData, dims: int, name: str = "frames") -> tuple[Arrays, Array]:
+def fit_projection(
+    data: TrainingData, dims: int, name: str = "frames", pauses: bool = True
+) -> tuple[Arrays, Array]:
     """The parameters for `project`, and a bounded sample of projected frames.
 
     The sample holds the same moments whichever array is named, if the arrays are equally wide.
     """
     width = data.first_window()[name].shape[1]
     size = min(_SAMPLE_FRAMES, _SAMPLE_VALUES // width)
-    sample = data.sample(itemgetter(name), data.frame_counts, size)
+    sample = data.sample(partial(_frames, name, pauses), data.frame_counts, size)
     parameters = {}
     if width > dims:
         mean, axes, _ = principal_axes(sample)
@@ -54,6 +56,10 @@ def fit_projection(data: TrainingData, dims: int, name: str = "frames") -> tuple
         parameters = {f"{name}_axes": axes, f"{name}_origin": mean @ axes}
     blocks = np.array_split(sample, len(sample) // SHARD_FRAMES + 1)
     return parameters, np.concatenate([project(parameters, {name: x}, name) for x in blocks])
+
+
+def _frames(name: str, pauses: bool, features: Arrays) -> Array:
+    return features[name] if pauses else features[name][features["speech"]]
 
 
 def fit_background(data: TrainingData, sample: Array, mixtures: int, iterations: int) -> Gmm:

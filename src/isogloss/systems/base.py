@@ -21,7 +21,8 @@ class Attribution(NamedTuple):
     """Where a window's score came from. What `parts` leave over belongs to the whole window."""
 
     parts: Array  # (frames or tokens, labels): what each added
-    # (frames, labels), or (frames, 1) if the labels share their mixtures: each frame's best
+    # (frames, labels), or (frames, 1) if the labels share their mixtures: each frame's best,
+    # or -1 if it does not count
     mixtures: Array | None = None
     size: int = 0  # the number of mixtures
 
@@ -48,6 +49,9 @@ class System(ABC):
     reads: ClassVar[str] = "frames"  # or "tokens"
     # What `explain` can rank in a corpus. For mixtures, the attributor names each frame's.
     explains: ClassVar[Literal["mixtures", "tokens"] | None] = None
+    # If a dialect's score is learned against the others'. Some subsets then lack a dialect, and
+    # some clips may be in none, so that training sees what it makes of one that it never heard.
+    discriminative: ClassVar[bool] = False
     swept: ClassVar[str | None] = None
     grid: ClassVar[tuple[float, ...]] = (0.0,)  # what is tried when that option is not set
     swept_arrays: ClassVar[tuple[str, ...]] = ()  # parameters with a first axis of swept values

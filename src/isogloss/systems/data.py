@@ -1,6 +1,6 @@
 """A training set as systems see it: cached features with their labels, read as a stream."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -19,6 +19,7 @@ RowsOf = Callable[[Arrays], Array]
 
 _WINDOWS_PER_SHARD = 64
 _SAMPLE_CLIPS = 2000
+_MOST_SLIP = 0.05  # of a window's frames: a copy may be cut by another detector
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,14 @@ class TrainingData:
 
     entries: list[Features]
     labels: tuple[str, ...]
-    truth: Array  # positions in `labels`
+    truth: Array  # positions in `labels`; for a discriminative system, one more for `other`
     speakers: Array  # numbers
     genders: Array  # "female", "male" or ""
     subsets: Array  # (subsets, clips) bool: each is trained on apart. The last has every clip.
     seed: int
     cache: Cache
     workers: Workers
+    copies: Sequence[tuple[int, int]] = ()  # each degraded copy's original, and its own position
 
     @classmethod
     def plain(cls, entries: list[Features], cache: Cache, workers: Workers) -> "TrainingData":
@@ -50,6 +52,17 @@ class TrainingData:
     @property
     def window_counts(self) -> Array:
         return np.array([len(entry.frames) for entry in self.entries])
+
+    def window_pairs(self) -> list[tuple[int, int]]:
+        """Among all the clips' windows: each one's position, with that of a degraded copy of it."""
+        starts, pairs = (np.cumsum(self.window_counts) - self.window_counts).tolist(), []
+        for original, copy in self.copies:
+            lengths = zip(self.entries[original].frames, self.entries[copy].frames, strict=False)
+            for i, (length, other) in enumerate(lengths):
+                if abs(length - other) > _MOST_SLIP * length:
+                    break
+                pairs.append((starts[original] + i, starts[copy] + i))
+        return pairs
 
     def first_window(self) -> Arrays:
         return next(self.entries[0].read(self.cache))

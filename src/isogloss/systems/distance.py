@@ -21,9 +21,13 @@ class Distance(System):
 
     name = "distance"
 
+    @staticmethod
+    def profile(features: Arrays) -> Array:
+        return features["profile"][None]
+
     def fit(self, data: TrainingData, values: Sequence[float]) -> list[Arrays]:
         fitted = []
-        samples = data.sample_subsets(_profile, data.window_counts, _SAMPLE_WINDOWS)
+        samples = data.sample_subsets(self.profile, data.window_counts, _SAMPLE_WINDOWS)
         for mean, axes, variances in data.workers.map(principal_axes, samples):
             scale = np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-12)
             fitted.append({"centre": mean, "whitening": (axes / scale).astype(np.float32)})
@@ -31,10 +35,18 @@ class Distance(System):
 
     def scorer(self, parameters: Arrays) -> ScoreFunction:
         def score(features: Arrays, gender: str | None) -> Array:
-            whitened = (_profile(features) - parameters["centre"]) @ parameters["whitening"]
+            whitened = (self.profile(features) - parameters["centre"]) @ parameters["whitening"]
             return np.asarray((whitened**2).mean(axis=1, keepdims=True))
 
         return score
+
+
+class SpeechDistance(Distance):
+    """The same for the mean frame of speech, which does not vary with the share of pauses."""
+
+    @staticmethod
+    def profile(features: Arrays) -> Array:
+        return np.asarray(features["frames"][features["speech"] > 0].mean(0, np.float32)[None])
 
 
 class Unseen(System):
@@ -60,8 +72,5 @@ class Unseen(System):
 
 def distance_for(features: Container[str], augment: int = 0) -> System:
     """The distance that suits a source whose windows have the arrays named in `features`."""
-    return (Distance if "profile" in features else Unseen)(SystemOptions(augment))
-
-
-def _profile(features: Arrays) -> Array:
-    return features["profile"][None]
+    kind = SpeechDistance if "speech" in features else Distance if "profile" in features else Unseen
+    return kind(SystemOptions(augment))

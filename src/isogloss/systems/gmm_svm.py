@@ -4,19 +4,25 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+import numpy as np
+
 from isogloss.core.arrays import Array, Arrays
 from isogloss.core.errors import OptionError
 from isogloss.core.options import option
 from isogloss.frontends.base import Source
+from isogloss.runtime.table import Table
 from isogloss.stats.gmm import Gmm
+from isogloss.stats.nuisance import Suppression
 from isogloss.stats.supervector import fit_supervector, frame_scores, supervector
 from isogloss.systems import background
 from isogloss.systems.base import Attribution, Attributor
 from isogloss.systems.data import RowsOf, TrainingData
+from isogloss.systems.invariance import suppress_channel
 from isogloss.systems.linear import LinearOptions, LinearSystem
 
 _FRAMES_PER_MIXTURE = 200
 _MOST_POSTERIORS = 50_000_000
+_LAYERS = {"frames": "", "lower": " (lower layer)", "both": " (two layers)"}
 
 
 @dataclass(frozen=True)
@@ -28,8 +34,16 @@ class GmmSvmOptions(LinearOptions, background.MixtureOptions):
     align: int | None = option(
         None, "The mixtures see only this many leading components, by default all.", ge=1
     )
-    measure: Literal["frames", "lower"] = option(
-        "frames", "What is averaged under each mixture: the frames, or an encoder's lower layer."
+    measure: Literal["frames", "lower", "both"] = option(
+        "frames",
+        "What is averaged under each mixture: the frames, an encoder's lower layer, or both.",
+    )
+    pauses: bool = option(True, "Count an encoder's frames in the pauses too.")
+    invariance: float = option(
+        0.0,
+        "How strongly to ignore what differs between a recording and its copy. It needs augment.",
+        ge=0,
+        le=1000,
     )
 
 
@@ -42,19 +56,22 @@ class GmmSvm(LinearSystem):
     explains = "mixtures"
 
     def input_title(self, source: Source) -> str:
-        return f"{source.title} (lower layer)" if self.options.measure == "lower" else source.title
+        return source.title + _LAYERS[self.options.measure]
 
     def fit_embedding(self, data: TrainingData) -> Arrays:
         options = self.options
-        if options.measure not in data.first_window():
-            raise OptionError(f"measure={options.measure} needs frames=encoder.")
-        if options.measure == "frames":
-            parameters, values = background.fit_projection(data, options.dims)
-            frames = values[:, : options.align]
-        else:
-            parameters, values = background.fit_projection(data, options.dims, options.measure)
-            projection, frames = background.fit_projection(data, options.align or options.dims)
-            parameters |= projection
+        if "lower" not in data.first_window() and (
+            options.measure != "frames" or not options.pauses
+        ):
+            asked = f"measure={options.measure}" if options.pauses else "pauses=false"
+            raise OptionError(f"{asked} needs frames=encoder.")
+        fit_projection = partial(background.fit_projection, data, pauses=options.pauses)
+        dims = options.align if options.measure == "lower" else None  # if the frames only align
+        parameters, values = fit_projection(dims or options.dims)
+        frames = values[:, : options.align]
+        if options.measure != "frames":
+            projection, lower = fit_projection(options.dims, "lower")
+            parameters, values = parameters | projection, _measured(options, values, lower)
         mixtures = min(options.mixtures, max(1, data.frame_counts.sum() // _FRAMES_PER_MIXTURE))
         gmm = background.fit_background(data, frames, int(mixtures), options.iterations)
         step = 1 + len(frames) * mixtures // _MOST_POSTERIORS
@@ -64,12 +81,20 @@ class GmmSvm(LinearSystem):
     def embedder(self, parameters: Arrays) -> RowsOf:
         return partial(_embed, self.options, parameters, _background(parameters))
 
+    def vectors(self, data: TrainingData, embedding: Arrays) -> tuple[Table, Suppression | None]:
+        table, _ = super().vectors(data, embedding)
+        strength, mixtures = self.options.invariance, len(embedding["weights"])
+        if not strength or not (pairs := data.window_pairs()):
+            return table, None
+        with table:
+            return suppress_channel(table, pairs, mixtures, strength, data.workers)
+
     def attributor(self, parameters: Arrays) -> Attributor:
         gmm, weights = _background(parameters), parameters["coefficients"][0]
 
         def attribute(features: Arrays, gender: str | None) -> Attribution:
             aligned = _align(self.options, parameters, gmm, features)
-            best = aligned[0].argmax(axis=0)[:, None]
+            best = np.where(aligned[0].any(axis=0), aligned[0].argmax(axis=0), -1)[:, None]
             return Attribution(frame_scores(*aligned, weights), best, len(gmm.weights))
 
         return attribute
@@ -85,9 +110,15 @@ def _align(
     """A window's posteriors and values, with the other arguments that `supervector` takes."""
     frames = values = background.project(parameters, features)
     if options.measure != "frames":
-        values = background.project(parameters, features, options.measure)
+        values = _measured(options, frames, background.project(parameters, features, "lower"))
     posteriors = gmm.posteriors(frames[:, : gmm.means.shape[1]])
+    if not options.pauses:
+        posteriors *= features["speech"]
     return posteriors, values, parameters["centres"], parameters["scale"], options.relevance
+
+
+def _measured(options: GmmSvmOptions, frames: Array, lower: Array) -> Array:
+    return np.hstack([frames, lower]) if options.measure == "both" else lower
 
 
 def _embed(options: GmmSvmOptions, parameters: Arrays, gmm: Gmm, features: Arrays) -> Array:

@@ -15,6 +15,7 @@ from isogloss.runtime.table import Table
 from isogloss.runtime.workers import Workers
 from isogloss.stats.calibration import balanced_weights
 from isogloss.stats.linear import fit_least_squares
+from isogloss.stats.nuisance import Suppression
 from isogloss.systems.base import ScoreFunction, System, SystemOptions
 from isogloss.systems.data import RowsOf, TrainingData
 
@@ -36,6 +37,7 @@ class LinearOptions(SystemOptions):
 class LinearSystem(System):
     """A least-squares SVM for each dialect, on whatever vector a subclass makes of a window."""
 
+    discriminative = True
     swept = "penalty"
     grid = (10.0, 3.0, 1.0, 0.3, 0.1)
     swept_arrays = ("coefficients", "intercepts")
@@ -48,6 +50,11 @@ class LinearSystem(System):
     def embedder(self, parameters: Arrays) -> RowsOf:
         """A function from a window's features to one float32 vector."""
 
+    def vectors(self, data: TrainingData, embedding: Arrays) -> tuple[Table, Suppression | None]:
+        """Every window's vector to train on, and any map that the embedder's went through."""
+        embed = self.embedder(embedding)
+        return data.tabulate(f"Vectors for {self.name}", embed, data.window_counts), None
+
     def fit(self, data: TrainingData, values: Sequence[float]) -> Iterator[Arrays]:
         embedding = self.fit_embedding(data)
         clip = np.repeat(np.arange(len(data.entries)), data.window_counts)
@@ -57,14 +64,16 @@ class LinearSystem(System):
         for row, subset in zip(weights, data.subsets[:, clip], strict=True):
             row[subset] = balanced_weights(truth[subset], speakers[subset], speech[subset])
         penalties = [value * (1 + self.options.augment) / len(clip) for value in values]
-        embed = self.embedder(embedding)
-        with data.tabulate(f"Vectors for {self.name}", embed, data.window_counts) as table:
+        table, suppression = self.vectors(data, embedding)
+        with table:
             step = max(1, _MOST_UNKNOWNS // (len(data.labels) * table.width))
             for own in np.split(weights, range(step, len(weights), step)):
                 with data.workers.progress(f"Training {self.name}", None) as advance:
                     rows = TableRows(table, data.workers, advance)
                     fitted = fit_least_squares(rows, truth, len(data.labels), own, penalties)
                 for coefficients, intercepts in zip(*fitted, strict=True):
+                    if suppression:
+                        coefficients = suppression.fold_into(coefficients)
                     yield embedding | {"coefficients": coefficients, "intercepts": intercepts}
 
     def constant(self, parameters: Arrays, labels: int) -> Array:

@@ -38,6 +38,7 @@ class Prsvm(TokenSystem):
     name = "prsvm"
     options_type = PrsvmOptions
     options: PrsvmOptions
+    discriminative = True
     swept = "c"
     grid = (0.1, 0.3, 1.0)
     swept_arrays = ("coefficients", "shared", "intercepts")
@@ -66,7 +67,7 @@ class Prsvm(TokenSystem):
         truth: Array,
     ) -> Arrays:
         used = (truth >= 0) & np.concatenate([bags.totals[:, 0] > 0 for bags in counted.blocks])
-        if len(np.unique(truth[used])) < labels:
+        if not np.isin(truth[(truth >= 0) & (truth < labels)], truth[used]).all():
             raise CorpusError(
                 f"Some dialect has too few utterances with tokens in {self.options.tokens} for any "
                 "to be held out. Leave that stream out, by naming the others with --tokens."

@@ -20,6 +20,7 @@ from isogloss.runtime.account import make_secret
 from isogloss.runtime.workers import Workers
 from isogloss.stats.adaptation import estimate_drift
 from isogloss.stats.novelty import trust
+from isogloss.training.other import sparing
 
 MIN_RECORDINGS = 5
 _LABELS_TO_TRUST = 10  # labelled speakers that win back half of the lost trust
@@ -93,7 +94,7 @@ def adapt(
         dict(zip(model.labels, drift.shares.tolist(), strict=True)),
         clips.left_out,
     )
-    return replace(
+    adapted = replace(
         model,
         calibration=replace(
             calibration,
@@ -106,3 +107,8 @@ def adapt(
         provenance=model.provenance.plus(clips.clips, marks, make_secret()),
         record=replace(model.record, adaptations=[*model.record.adaptations, record]),
     )
+    if model.open_set is None:
+        return adapted
+    # Where the dialects lie closer together, more of them would look like none.
+    weights = 1 / counts[speaker] / len(counts)
+    return replace(adapted, open_set=sparing(model.open_set.scaled(scale), adapted, rows, weights))

@@ -35,10 +35,16 @@ _WITHOUT_DOWNLOAD = (
     "Or copy the checkpoint to a folder and pass --system encoder:model=FOLDER."
 )
 
+_Extracted = tuple[Clip | AudioError, list[Clip]]
+"""A clip with its features, and its copies and excerpt."""
+
 
 @dataclass(frozen=True)
 class Dataset:
-    """The recordings, then their degraded copies, then excerpts. Arrays have a value for each."""
+    """The recordings, then their degraded copies, then excerpts. Arrays have a value for each.
+
+    After them, in the same order, come any that were set aside as examples of other dialects.
+    """
 
     clips: list[Clip]
     labels: tuple[str, ...]
@@ -63,9 +69,22 @@ class Dataset:
 
     @cached_property
     def truth(self) -> Array:
-        """Each clip's position in `labels`."""
+        """Each clip's position in `labels`, or their number if it was set aside."""
         position = {label: i for i, label in enumerate(self.labels)}
-        return np.array([position[clip.utterance.dialect or ""] for clip in self.clips])
+        return np.array(
+            [position.get(x.utterance.dialect or "", len(position)) for x in self.clips]
+        )
+
+    @cached_property
+    def known(self) -> Array:
+        """A mask of the clips in one of the `labels`."""
+        return np.asarray(self.truth < len(self.labels))
+
+    def copy_pairs(self) -> list[tuple[int, int]]:
+        """The position of each degraded copy's recording, and its own."""
+        names = [clip.utterance.id for clip in self.clips]
+        originals = {names[i]: i for i in np.flatnonzero(self.whole).tolist()}
+        return [(originals[names[i]], i) for i in np.flatnonzero(self.copies).tolist()]
 
     @cached_property
     def speakers(self) -> Array:
@@ -88,6 +107,7 @@ def build_dataset(
     specs: Sequence[Spec],
     options: TrainOptions,
     least_speakers: int,
+    set_aside: Sequence[Utterance] = (),
 ) -> Dataset:
     """Extract all that `specs` train on. What can be found wrong without that is raised first."""
     check_classes(clips.utterances, least_speakers, labels, clips.skipped)
@@ -114,11 +134,36 @@ def build_dataset(
         sources, marked, copy_sources, _contents(excerpted), _contents(sketched), options.seed
     )
     results = map_clips("Extracting features", work, clips.clips, sources, analysis, clips.run)
-
     clips = clips.with_results([original for original, _ in results]).without_copies()
     clips = with_groups(clips, least_speakers)
     check_classes(clips.utterances, least_speakers, labels, clips.skipped)
     clips.report()
+    everything = _with_variants(clips, results)
+
+    # Nobody asked for these rows to be read, so whatever is wrong with them goes unreported.
+    others = _open_others(set_aside, clips, sources)
+    if others.clips:
+        marked = with_voiceprints(with_fingerprints(sources), others)
+        excerpts = _contents(others.clips[: len(excerpted)])
+        work = _Variants(sources, marked, copy_sources, excerpts, frozenset(), options.seed)
+        results = map_clips("Other dialects", work, others.clips, sources, analysis, clips.run)
+        others = others.with_results([original for original, _ in results])
+        everything += _with_variants(with_groups(others), results)
+    return Dataset(everything, labels, analysis, by_spec, tuple(clips.skipped))
+
+
+def _open_others(rows: Sequence[Utterance], known: ClipSet, sources: Sources) -> ClipSet:
+    """The rows that can be read, and that do not repeat a `known` clip."""
+    try:
+        others = ClipSet.open(rows, sources, known.run).without_repeats()
+    except CorpusError:
+        return ClipSet([], [], known.run)
+    taken = _contents(known.clips)
+    return replace(others, clips=[clip for clip in others.clips if clip.content not in taken])
+
+
+def _with_variants(clips: ClipSet, results: Sequence[_Extracted]) -> list[Clip]:
+    """The clips, then their copies and their excerpts among `results`."""
     groups = {clip.content: clip.utterance.group for clip in clips.clips}
     derived = [
         replace(x, utterance=x.utterance._replace(group=groups[clip.content]))
@@ -127,7 +172,7 @@ def build_dataset(
         for x in own
     ]
     derived.sort(key=lambda clip: (clip.excerpt, clip.copy))
-    return Dataset(clips.clips + derived, labels, analysis, by_spec, tuple(clips.skipped))
+    return clips.clips + derived
 
 
 def _contents(clips: Sequence[Clip]) -> frozenset[object]:
@@ -145,10 +190,7 @@ class _Variants:
     sketched: frozenset[object]  # and of those that the channel check will ask for
     seed: int
 
-    def __call__(
-        self, extractor: Extractor, clips: list[Clip]
-    ) -> list[tuple[Clip | AudioError, list[Clip]]]:
-        """For each clip: itself with its features, and its copies and excerpt."""
+    def __call__(self, extractor: Extractor, clips: list[Clip]) -> list[_Extracted]:
         originals = extractor.extract(self.marked, clips)
         usable = {i: x for i, x in enumerate(originals) if isinstance(x, Clip) and _has_speech(x)}
         derived = defaultdict(list)

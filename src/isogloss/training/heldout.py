@@ -14,6 +14,7 @@ from isogloss.core.options import TrainOptions
 from isogloss.corpus.corpus import deal_folds
 from isogloss.frontends.base import Source, feature_shapes
 from isogloss.inference.accumulator import accumulate_clips
+from isogloss.inference.decision import Decision
 from isogloss.inference.scorer import Part, Rows, score_clips
 from isogloss.model.model import Model
 from isogloss.model.provenance import Provenance
@@ -33,6 +34,7 @@ from isogloss.systems.data import TrainingData
 from isogloss.systems.distance import distance_for
 from isogloss.systems.spec import Spec
 from isogloss.training.dataset import Dataset
+from isogloss.training.other import rounds_of, with_other
 from isogloss.voices.left_out import LeftOut
 
 
@@ -40,6 +42,8 @@ class _Fitted(NamedTuple):
     part: Part  # trained on every speaker
     # (windows of the scored clips, swept values, labels), each from a fit without its speaker
     scores: Array
+    # The same, from a fit without its dialect wherever that could make a difference
+    unheard: Array
     values: Sequence[float] = ()  # of the swept option
     sweep: Sequence[SweepPoint] = ()  # how they did, once one of them is chosen
 
@@ -57,9 +61,12 @@ class HeldOut:
     ) -> None:
         """Without `estimate`, folds are fitted only if something is learned from them."""
         self._data, self._options, self._run, self._estimate = data, options, run, estimate
-        self._all_folds = speaker_folds(data, options.folds, options.seed)
+        self._learns_other = options.other and options.calibrate
+        self._folds = speaker_folds(data, options.folds, options.seed)
         # Recordings and their excerpts are scored. Degraded copies are only trained on.
-        self._scored, self._folds = data.subset(data.copies == 0), self._all_folds[data.copies == 0]
+        self._is_scored = data.copies == 0
+        self._scored = data.subset(self._is_scored)
+        self._known = self._scored.subset(self._scored.known)
         self._distances: dict[object, tuple[_Fitted, Gate]] = {}
         self._chosen: dict[tuple[Spec, Gate], _Fitted] = {}
         self._tested: dict[int, Array] = {}  # by the id of a part's parameters, which are kept
@@ -77,10 +84,10 @@ class HeldOut:
 
     def model(self, specs: Sequence[Spec]) -> tuple[Model, Trials]:
         """The fusion of `specs`, and with `estimate` how it does on held-out recordings."""
-        data, specs = self._scored, list(dict.fromkeys(specs))
+        data, specs = self._known, list(dict.fromkeys(specs))
         distance, gate = self._distance([self._fitted[spec].part for spec in specs])
         chosen = [self._choose(spec, distance, gate) for spec in specs]
-        rows = accumulate_clips([own.scores for own in (*chosen, distance)], data.clips, gate)
+        rows = self._known_rows([own.scores for own in (*chosen, distance)], gate)
         trusted = trust(gate.novelty(rows.distances, rows.window_seconds))
         columns = (rows.scores, rows.seconds, data.truth, data.speakers, trusted)
         if self._options.calibrate:
@@ -96,16 +103,27 @@ class HeldOut:
             distance.part,
             calibration,
             gate,
+            None,
             *_class_moments(calibration.fuse(rows.scores[data.whole]), whole),
             Provenance(),
             _record(whole, [list(own.sweep) for own in chosen]),
         )
+        if self._learns_other:
+            held_out, left_out = (
+                accumulate_clips(scored, self._scored.clips, gate)
+                for scored in zip(
+                    *((x.scores, x.unheard) for x in (*chosen, distance)), strict=True
+                )
+            )
+            model = with_other(model, self._scored, held_out, left_out)
         # For the estimate, the calibration too must not have seen the speakers that it scores.
         if self._options.calibrate and self._estimate:
-            likelihoods = held_out_calibration(*columns, self._folds)
+            folds = self._folds[self._is_scored & self._data.known]
+            likelihoods = held_out_calibration(*columns, folds)
         else:
             likelihoods = model.log_likelihoods(rows)
-        refused, equal = model.refused(rows), np.ones(len(likelihoods))
+        refused = Decision.make(model.labels).weigh(model, rows).unknown
+        equal = np.ones(len(likelihoods))
         trials = Trials(likelihoods, data.truth, data.speakers, rows.seconds, refused, equal)
         return model, trials.select(data.whole)
 
@@ -128,48 +146,56 @@ class HeldOut:
         }
         return spec.system().overlap(self._fitted[spec].part.parameters, rivals)
 
+    def _known_rows(self, scored: Sequence[Array], gate: Gate | None) -> Rows:
+        """A row for each scored clip that was not set aside, from all their windows' scores."""
+        return accumulate_clips(scored, self._scored.clips, gate).select(self._scored.known)
+
     def _fit(
         self, system: System, source: Source, values: Sequence[float], folded: bool
     ) -> _Fitted:
-        used = ~self._data.excerpts & (self._data.copies <= system.options.augment)
-        own, folds = self._data.subset(used), np.unique(self._all_folds if folded else [])
-        identity = source.identity
+        everything, labels = self._data, len(self._data.labels)
+        used = ~everything.excerpts & (everything.copies <= system.options.augment)
+        used &= everything.known | system.discriminative
+        # The clips that each fit is kept from, and then scores: a fold, or else a dialect.
+        folds = [self._folds == fold for fold in np.unique(self._folds) if folded]
+        rounds = np.append(rounds_of(labels), -1)[everything.truth]
+        leaves_out = self._learns_other and system.discriminative
+        apart = folds + [rounds == i for i in range(rounds.max() + 1) if leaves_out]
+        own, identity = everything.subset(used), source.identity
         data = TrainingData(
             [clip.features[identity] for clip in own.clips],
             own.labels,
             own.truth,
             own.speakers,
             np.array([clip.utterance.gender or "" for clip in own.clips]),
-            self._all_folds[used] != np.append(folds, -1)[:, None],
+            ~np.array([*apart, np.zeros_like(used)])[:, used],
             self._options.seed,
             *self._run,
+            own.copy_pairs(),
         )
         shapes = feature_shapes(data.first_window())
-        window_folds = np.repeat(self._folds, [len(clip.speech) for clip in self._scored.clips])
-        pieces = []
-        # Each fold's parameters go once it is scored: with many dialects, they are large.
-        for fold, parameters in zip([*folds, None], system.fit(data, values), strict=True):
-            part = Part(system, source, parameters, shapes)
-            if fold is not None:
-                with self._run.workers.progress(f"Held-out {system.name}", None):
-                    pieces += score_clips(
-                        [part], self._scored.subset(self._folds == fold).clips, self._run
-                    )
-                del part, parameters
-        if not folded:
-            return _Fitted(
-                part, np.zeros((len(window_folds), len(values), len(own.labels))), values
-            )
-        scores = np.concatenate(pieces)[np.argsort(np.argsort(window_folds, kind="stable"))]
-        return _Fitted(part, scores, values)
+        windows = [len(clip.speech) for clip in self._scored.clips]
+        size = (len(values), labels) if values else (1, 1)  # a distance is one number
+        scores, unheard = np.zeros((2, sum(windows), *size))
+        # Each fit's parameters go once it is scored: with many dialects, they are large.
+        fits = (Part(system, source, own, shapes) for own in system.fit(data, values))
+        for i, tested in enumerate(mask[self._is_scored] for mask in apart):
+            part = next(fits)
+            with self._run.workers.progress(f"Held-out {system.name}", None):
+                (found,) = score_clips([part], self._scored.subset(tested).clips, self._run)
+            for kept in (scores, unheard) if i < len(folds) else (unheard,):
+                kept[np.repeat(tested, windows)] = found
+            del part
+        (part,) = fits
+        return _Fitted(part, scores, unheard, values)
 
     def _choose(self, spec: Spec, distance: _Fitted, gate: Gate) -> _Fitted:
         """The swept value with the lowest held-out Cllr, which is far less noisy than accuracy."""
         if (spec, gate) not in self._chosen:
-            data, fitted, sweep = self._scored, self._fitted[spec], []
+            data, fitted, sweep = self._known, self._fitted[spec], []
             for value in spec.candidates:
                 own = fitted.scores[:, [fitted.values.index(value)]]
-                scores, _, _, seconds = accumulate_clips([own, distance.scores], data.clips, gate)
+                scores, _, _, seconds = self._known_rows([own, distance.scores], gate)
                 calibration = fit_calibration(scores, seconds, data.truth, data.speakers)
                 whole = calibration(scores, seconds)[data.whole], data.truth[data.whole]
                 measured = (
@@ -181,7 +207,8 @@ class HeldOut:
             part = replace(
                 fitted.part, system=system, parameters=system.chosen(fitted.part.parameters, index)
             )
-            self._chosen[spec, gate] = _Fitted(part, fitted.scores[:, [index]], [best], sweep)
+            scores, unheard = fitted.scores[:, [index]], fitted.unheard[:, [index]]
+            self._chosen[spec, gate] = _Fitted(part, scores, unheard, [best], sweep)
         return self._chosen[spec, gate]
 
     def _distance(self, parts: Sequence[Part]) -> tuple[_Fitted, Gate]:
@@ -190,8 +217,8 @@ class HeldOut:
         key = (host.source.identity, host.system.options.augment)
         if key not in self._distances:
             fitted = self._fit(distance_for(host.shapes, key[1]), host.source, (), folded=True)
-            rows = accumulate_clips([fitted.scores] * 2, self._scored.clips, gate=None)
-            gate = fit_gate(rows.distances, rows.window_seconds, self._scored.whole)
+            rows = self._known_rows([fitted.scores] * 2, gate=None)
+            gate = fit_gate(rows.distances, rows.window_seconds, self._known.whole)
             self._distances[key] = fitted, gate
         fitted, gate = self._distances[key]
         return fitted._replace(part=replace(fitted.part, source=host.source)), gate

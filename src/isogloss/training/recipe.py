@@ -11,9 +11,10 @@ from typing import Any
 
 from isogloss.core.errors import OptionError
 from isogloss.core.keywords import StrPath
-from isogloss.core.options import Options, VoiceOptions
+from isogloss.core.options import Options, TrainOptions, VoiceOptions
 from isogloss.corpus import Corpus
 from isogloss.corpus.text import read_text
+from isogloss.frontends.encoder import EFFORTS, Encoder
 from isogloss.frontends.sources import Sources
 from isogloss.frontends.token_stream import TokenStream
 from isogloss.systems import DEFAULT_SYSTEM, DEFAULT_TOKEN_SYSTEM, SYSTEMS
@@ -74,6 +75,7 @@ def make_recipe(
     requests, base, has_grid = _read(Path(path), record) if path else ([], {}, False)
     requests += map(split_spec, several(systems))
     audio = any(u.path for u in corpus) and not sources
+    effort = TrainOptions.parse({"effort": (base | options).get("effort", "default")}).effort
     choices: dict[str, Choice] = {}
     for name, values in requests or [(DEFAULT_SYSTEM if audio else DEFAULT_TOKEN_SYSTEM, {})]:
         try:
@@ -82,7 +84,27 @@ def make_recipe(
             raise OptionError(f"{path}: {error}" if path and not systems else error) from None
     if sources and not any(c.values.get("tokens") for c in choices.values()):
         raise OptionError("--tokens is for prsvm or prlm, and no system here reads tokens.")
-    return Recipe(tuple(choices.values()), base | options, has_grid)
+    return Recipe(_with_effort(tuple(choices.values()), effort), base | options, has_grid)
+
+
+def _with_effort(choices: tuple[Choice, ...], effort: str) -> tuple[Choice, ...]:
+    """The choices, with the effort's checkpoint wherever an encoder is read and none is named."""
+    if effort not in EFFORTS:
+        return choices
+
+    def is_open(choice: Choice) -> bool:
+        return "model" not in choice.values and choice.parts[0].frames == Encoder.name
+
+    def with_checkpoint(choice: Choice) -> Choice:
+        values = EFFORTS[effort] | dict(choice.values)
+        return replace(choice, parts=make_choice(choice.name, values).parts)
+
+    if not any(map(is_open, choices)):
+        raise OptionError(
+            f"effort={effort} chooses a pretrained encoder, but each system here names its own "
+            "model, or uses none."
+        )
+    return tuple(with_checkpoint(choice) if is_open(choice) else choice for choice in choices)
 
 
 def _choices(

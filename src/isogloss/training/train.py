@@ -10,7 +10,7 @@ from isogloss.clips.copies import landmarks
 from isogloss.core.errors import OptionError
 from isogloss.core.keywords import StrPath, TrainKeywords
 from isogloss.core.options import TrainOptions
-from isogloss.corpus import CorpusLike, as_corpus
+from isogloss.corpus import Corpus, CorpusLike, as_corpus
 from isogloss.corpus.corpus import speaker_basis
 from isogloss.corpus.turns import choose_voices, split_voice_options
 from isogloss.model.model import Model
@@ -19,6 +19,7 @@ from isogloss.runtime.workers import Workers
 from isogloss.stats.trials import measure
 from isogloss.training.dataset import build_dataset, check_classes
 from isogloss.training.heldout import HeldOut
+from isogloss.training.other import sample_set_aside
 from isogloss.training.recipe import make_recipe, with_detector
 
 
@@ -45,16 +46,21 @@ def train(
     """
     workers, values = Workers.split_from(options)
     whose, values = split_voice_options(values)
-    corpus = choose_voices(as_corpus(corpus), whose)
+    corpus = as_corpus(corpus)
     plan = make_recipe(corpus, systems, tokens, recipe, with_detector(values, whose), TrainOptions)
     if plan.has_grid:
         raise OptionError(f"{recipe} holds a grid of values, which is for `isogloss compare`.")
     settings, labels = TrainOptions.parse(plan.options), check_classes(list(corpus), 2)
-    with open_clips(corpus, plan.sources, workers) as clips:
-        data, run = build_dataset(clips, labels, plan.specs, settings, 2), clips.run
+    others = (
+        sample_set_aside(corpus, settings.seed) if settings.other and settings.calibrate else []
+    )
+    rows = choose_voices(Corpus([*corpus, *others]), whose).utterances
+    with open_clips(rows[: len(corpus)], plan.sources, workers) as clips:
+        data = build_dataset(clips, labels, plan.specs, settings, 2, rows[len(corpus) :])
+        run = clips.run
         model, trials = HeldOut(data, plan.specs, settings, run).model(plan.specs)
-        recordings = data.recordings
-        provenance = model.provenance.plus(recordings, landmarks(recordings, run), make_secret())
+        heard, recordings = data.recordings, data.subset(data.known).recordings
+        provenance = model.provenance.plus(heard, landmarks(heard, run), make_secret())
         channel = check_channel(recordings, run) if settings.audit and model.sources.audio else None
     held_out = measure(trials, model.labels, speaker_basis(clip.utterance for clip in recordings))
     record = replace(model.record, held_out=held_out, channel=channel)

@@ -8,6 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from isogloss.audio.windows import Window
 from isogloss.core.arrays import Arrays
 from isogloss.core.errors import ModelError, OptionError
@@ -21,6 +23,11 @@ from isogloss.runtime.devices import CPU
 
 Network = Callable[[Sequence[Window]], list[Arrays]]
 
+# The options that `train --effort` stands for. The layers did best on held-out training speakers.
+EFFORTS: dict[str, dict[str, Any]] = {
+    "fast": {"model": "openai/whisper-base"},
+    "best": {"model": "openai/whisper-large-v3-turbo", "layer": 24},
+}
 _DEVICE_BATCH = 128
 _loading = threading.Lock()
 
@@ -48,7 +55,10 @@ class EncoderOptions(Options):
 
 
 class Encoder(FrontEnd):
-    """One pass of a pretrained encoder: two layers' frames, and several layers' statistics."""
+    """One pass of a pretrained encoder: two layers' frames, and several layers' statistics.
+
+    "speech" (frames,) marks the frames that are not in a pause.
+    """
 
     name = "encoder"
     options_type = EncoderOptions
@@ -80,7 +90,11 @@ class Encoder(FrontEnd):
         return self.extract_many([window])[0]
 
     def extract_many(self, windows: Sequence[Window]) -> list[Arrays]:
-        return self._network()(windows)
+        extracted = self._network()(windows)
+        for window, features in zip(windows, extracted, strict=True):
+            firsts = self.frame_hops(window, len(features["frames"]))[:, 0]
+            features["speech"] = np.logical_or.reduceat(window.speech, firsts)
+        return extracted
 
     @property
     def identity(self) -> tuple[object, ...]:

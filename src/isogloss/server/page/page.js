@@ -41,12 +41,14 @@ function show(result) {
   const others = (result.voices ?? []).slice(1).map((voice) =>
     make("p", "", {}, `Another voice, with ${voice.speech_seconds.toFixed(1)} s of speech: `, make("bdi", "", {}, voice.dialect ?? STATUSES[voice.status])),
   );
+  const doubt = result.other >= 0.1 ? [make("p", "", {}, `The chance that it is none of these dialects: ${Math.round(100 * result.other)}%.`)] : [];
   const whose = others.length ? " by the voice that speaks most" : "";
   return make(
     "section", "", {},
     make("h2", "", {}, side, make("bdi", "", {}, result.dialect ?? STATUSES[result.status])),
     make("p", "faint", {}, `${result.speech_seconds.toFixed(1)} s of speech${whose}.`, ...sure),
     make("div", "bars", {}, ...bars),
+    ...doubt,
     ...others,
     make("div", "timeline", {}, ...segments),
     make("div", "axis faint", {}, make("span", "", {}, clock(0)), make("span", "", {}, clock(result.seconds))),
