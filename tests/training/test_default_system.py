@@ -126,6 +126,5 @@ def test_it_learns_the_dialect_and_not_its_microphone(training, held_out, tiny, 
         isogloss.evaluate(isogloss.train(rows, system, audit=False), swapped).balanced_accuracy
         for system in (f"encoder:model={tiny}", f"encoder:model={tiny},invariance=0,pauses=true")
     )
-    print(default, plain)
     assert default > 0.8
     assert default > plain + 0.2
