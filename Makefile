@@ -1,5 +1,5 @@
-# Each target installs what it needs into .venv. Needs Python 3.11 or later: make PYTHON=python3.12
-PYTHON ?= python3
+# Each target installs what it needs into .venv. For another interpreter: make PYTHON=/path/to/it
+PYTHON ?= python$(shell cat .python-version)
 BIN = .venv/bin
 INSTALL = -m pip install --quiet --constraint constraints.txt
 CODE = src tests benchmarks scripts

@@ -72,7 +72,7 @@ class Channel:
     @classmethod
     def draw(
         cls, faults: Collection[str], background: np.ndarray, random: np.random.Generator
-    ) -> "Channel":
+    ) -> Channel:
         filters, codec = [], None
         if "echo" in faults:
             delays, gains = np.sort(random.uniform(10, 140, 3)), random.uniform(0.15, 0.45, 3)

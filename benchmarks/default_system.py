@@ -9,7 +9,6 @@ from pathlib import Path
 from common import DEMO, best_time, isogloss_command, report, run, speech, write_clips, write_wav
 
 import isogloss
-from isogloss.runtime.workers import usable_cores
 
 CHECKPOINT = "openai/whisper-small"
 
@@ -22,13 +21,13 @@ def _faster_whisper_time(folder: Path, clips: list[Path]) -> float:
     converter = TransformersConverter(CHECKPOINT, copy_files=["tokenizer.json"])
     converted = converter.convert(str(folder / "converted"), quantization="int8")
     model = WhisperModel(
-        converted, "cpu", compute_type="int8", cpu_threads=1, num_workers=usable_cores()
+        converted, "cpu", compute_type="int8", cpu_threads=1, num_workers=os.process_cpu_count()
     )
 
     def encode(path: Path) -> None:
         model.encode(pad_or_trim(model.feature_extractor(decode_audio(str(path)))))
 
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
         return best_time(lambda: list(pool.map(encode, clips)), 2)
 
 
@@ -47,7 +46,7 @@ def encoder(folder: Path) -> None:
     ours = 1000 / best_time(lambda: list(isogloss.identify(model, clips)), 2)
     report("Library, 100 clips of 10 s", "times real time", ours, peers)
     one = 200 / best_time(lambda: list(isogloss.identify(model, clips[:20], jobs=1)), 1)
-    print(f"All {usable_cores()} cores give {ours / one:.2f}x one")
+    print(f"All {os.process_cpu_count()} cores give {ours / one:.2f}x one")
     ours = 1000 / best_time(
         partial(isogloss_command, "identify", folder / "model", *clips), 2, warm=False
     )

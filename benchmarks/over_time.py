@@ -4,6 +4,7 @@ A caller, or a spliced turn, is one held-out speaker's recordings joined, up to 
 """
 
 import argparse
+import os
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -16,7 +17,6 @@ import isogloss
 from isogloss.audio.windows import Analysis, Windower
 from isogloss.inference.live import is_sure
 from isogloss.reports.drawing import save
-from isogloss.runtime.workers import usable_cores
 
 SECONDS = (1, 2, 3, 5, 8, 12, 16, 20)
 
@@ -109,7 +109,7 @@ if __name__ == "__main__":
         people = callers(corpus, fold)
         for longest in arguments.turns if fold == arguments.folds[0] else ():
             timeline(model, people, longest)
-        with ThreadPoolExecutor(usable_cores()) as pool:
+        with ThreadPoolExecutor(os.process_cpu_count()) as pool:
             calls += pool.map(lambda person, m=model: (person[0], looks(m, person[1])), people)
     accuracies = curve(calls)
     print(

@@ -37,7 +37,7 @@ def embeddings(checkpoint: str, paths: list[Path]) -> np.ndarray:
 
 
 class Mixtures:
-    def fit(self, clips: np.ndarray, dialects: np.ndarray) -> "Mixtures":
+    def fit(self, clips: np.ndarray, dialects: np.ndarray) -> Mixtures:
         options = {"covariance_type": "diag", "max_iter": 8, "init_params": "random_from_data"}
         self.gmms = {
             dialect: GaussianMixture(256, reg_covar=0.01, **options).fit(

@@ -1,5 +1,6 @@
 """How time and memory grow with a recording or a corpus, and what a cluster costs."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,6 @@ from common import DEMO, measured, speech, write_corpus, write_wav
 
 import isogloss
 from isogloss.runtime.cache import evict, usage
-from isogloss.runtime.workers import usable_cores
 
 TINY = "model=openai/whisper-tiny"
 
@@ -53,10 +53,12 @@ def cluster(folder: Path) -> None:
     corpus, model = write_corpus(folder / "corpus", 360, 10), folder / "model"
     isogloss.train(DEMO, "pooled:frames=encoder")  # converts the encoder
     processes = [start("scheduler", "--port", "0")]
-    processes += [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(usable_cores())]
+    processes += [
+        start("worker", "--nthreads", "1", "--no-nanny") for _ in range(os.process_cpu_count())
+    ]
     try:
         with Client(scheduler_file=folder / "x.json") as client:
-            client.wait_for_workers(usable_cores())
+            client.wait_for_workers(os.process_cpu_count())
             far = ("--scheduler", client.scheduler.address)
         larger = write_corpus(folder / "larger", 1800, 10)
         jobs = {

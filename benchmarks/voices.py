@@ -1,6 +1,7 @@
 """A model on interviews, calls with echo and music, all made from speakers it has not heard."""
 
 import argparse
+import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -16,7 +17,6 @@ import isogloss
 from isogloss.audio.samples import Samples
 from isogloss.audio.windows import Analysis
 from isogloss.corpus.turns import read_rttm
-from isogloss.runtime.workers import usable_cores
 from isogloss.voices.ranking import rank_voices
 from isogloss.voices.windower import windower_for
 
@@ -25,7 +25,7 @@ HOP = RATE // 100
 
 
 def in_parallel(work: Callable, items: Iterable) -> list:
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
         return list(pool.map(work, items))
 
 

@@ -31,10 +31,10 @@ class Hops(NamedTuple):
     positions: Array  # (hops,) position in the recording
 
     @classmethod
-    def joined(cls, several: Sequence["Hops"]) -> "Hops":
+    def joined(cls, several: Sequence[Hops]) -> Hops:
         return cls(*map(np.concatenate, zip(*several, strict=True)))
 
-    def take(self, rows: slice | Array) -> "Hops":
+    def take(self, rows: slice | Array) -> Hops:
         return Hops(*(field[rows] for field in self))
 
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -26,8 +26,6 @@ from isogloss.runtime.cache import MissingEntry
 from isogloss.runtime.files import make_key
 from isogloss.runtime.run import Run
 from isogloss.stats.confound import Predictability, least_p_value, predictability
-
-T = TypeVar("T")
 
 # With one test at 1% and five at 0.5%, a clean corpus has at most a 3.5% chance of any alarm.
 _CHANNEL_ALPHA, _ALPHA = 0.01, 0.005
@@ -60,7 +58,7 @@ def _sketches(extractor: Extractor, clips: list[Clip]) -> list[Sketch | AudioErr
     return [cached_sketch(extractor, clip) for clip in clips]
 
 
-def by_speaker(
+def by_speaker[T](
     utterances: Sequence[Utterance], items: Sequence[T]
 ) -> dict[tuple[str, str], list[T]]:
     """Group `items` by (main dialect, speaker), for a bounded number of speakers."""

@@ -4,14 +4,12 @@ import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
 from isogloss.core.errors import OptionError
 from isogloss.core.options import CorpusOptions, Options
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 CorpusPath = Annotated[
     Path, typer.Argument(metavar="CORPUS", help="A manifest, or a folder of dialect folders.")
@@ -73,7 +71,9 @@ Encoder = Annotated[
 ]
 
 
-def with_flags(*records: type[Options]) -> Callable[[Command], Command]:
+def with_flags[Command: Callable[..., None]](
+    *records: type[Options],
+) -> Callable[[Command], Command]:
     """Give a command that ends in `**flags` one flag for each field. Unset ones arrive as None."""
 
     def decorate(command: Command) -> Command:

@@ -19,7 +19,7 @@ def check_model_output(output: Path, overwrite: bool) -> None:
     Output.file(MODEL, output, overwrite)
 
 
-def save_model(model: "Model", output: Path, overwrite: bool, summary: str | None) -> None:
+def save_model(model: Model, output: Path, overwrite: bool, summary: str | None) -> None:
     from isogloss.model.file import describe
 
     model.save(output, overwrite=overwrite)
@@ -43,7 +43,7 @@ def check_report_outputs(report: Path | None, export: Path | None, overwrite: bo
 
 
 def save_reports(
-    outcome: "Evaluation | Comparison", report: Path | None, export: Path | None, overwrite: bool
+    outcome: Evaluation | Comparison, report: Path | None, export: Path | None, overwrite: bool
 ) -> None:
     if export:
         isogloss.export_report(outcome, export, overwrite=overwrite)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, groupby
+from itertools import batched, chain, groupby
 from operator import attrgetter
 from typing import NamedTuple, Self
 
@@ -21,7 +21,7 @@ from isogloss.corpus.corpus import original_id, speaker_basis, speaker_of
 from isogloss.frontends.sources import Sources
 from isogloss.runtime.files import digest, make_key
 from isogloss.runtime.run import Run, start_run
-from isogloss.runtime.workers import Workers, batches
+from isogloss.runtime.workers import Workers
 from isogloss.voices.left_out import LeftOut
 
 log = logging.getLogger("isogloss")
@@ -75,7 +75,7 @@ class ClipSet:
         wanted = [u for u in utterances if u.dialect or not need_labels]
         sources.check(wanted)
         paths = list(dict.fromkeys(u.path for u in wanted if u.path)) if sources.audio else []
-        opened = run.workers.stage("Checking files", _open_files, list(batches(paths, 32)))
+        opened = run.workers.stage("Checking files", _open_files, list(batched(paths, 32)))
         files = dict(zip(paths, chain.from_iterable(opened), strict=True))
         clips = []
         for utterance in wanted:
@@ -192,7 +192,7 @@ def open_clips(
         yield ClipSet.open(utterances, sources, run, need_labels).without_repeats()
 
 
-def _open_files(paths: list[str]) -> list[Clip | AudioError]:
+def _open_files(paths: Sequence[str]) -> list[Clip | AudioError]:
     clips: list[Clip | AudioError] = []
     for path in paths:
         try:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import batched, chain
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from isogloss.frontends.fingerprint import Fingerprinter, landmarks_of, whole_fi
 from isogloss.frontends.sources import Sources
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.run import Run
-from isogloss.runtime.workers import batches
 from isogloss.stats.copies import CopyFinder, Fingerprint, Landmarks, most_landmarks
 
 FINGERPRINTS = Sources((Fingerprinter(),))
@@ -32,12 +31,12 @@ def with_fingerprints(sources: Sources) -> Sources:
 def landmarks(clips: Sequence[Clip], run: Run) -> Landmarks:
     """What is kept of these clips to know their copies by."""
     work = partial(_landmarks, run.cache, most_landmarks(len(clips)))
-    return Landmarks.of(list(chain.from_iterable(run.workers.map(work, batches(clips, _SHARD)))))
+    return Landmarks.of(list(chain.from_iterable(run.workers.map(work, batched(clips, _SHARD)))))
 
 
 def originals(known: Landmarks, clips: Sequence[Clip], run: Run) -> list[list[int]]:
     """For each clip, the positions of the known recordings that share most of its sound."""
-    work, shards = partial(_originals, CopyFinder(known), run.cache), list(batches(clips, _SHARD))
+    work, shards = partial(_originals, CopyFinder(known), run.cache), list(batched(clips, _SHARD))
     return list(chain.from_iterable(run.workers.stage("Looking for copies", work, shards)))
 
 

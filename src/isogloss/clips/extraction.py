@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, groupby
-from typing import TypeVar
+from itertools import batched, chain, groupby
 
 import av
 import numpy as np
@@ -24,10 +23,8 @@ from isogloss.frontends.sources import Sources, WindowFeatures
 from isogloss.runtime.cache import Cache, MissingEntry
 from isogloss.runtime.files import make_key
 from isogloss.runtime.run import Run
-from isogloss.runtime.workers import batches, shards_by_file
+from isogloss.runtime.workers import shards_by_file
 from isogloss.voices.reader import Reader
-
-T = TypeVar("T")
 
 # Raise it with any change to what decoding, windowing, degrading or a front end gives.
 REVISION = 3
@@ -55,7 +52,7 @@ class Extractor:
                 continue
             rows, users = list(run), Sources(tuple(front_ends[own] for own in needed))
             steps = ((clips[i].utterance, step) for i in rows for step in self._steps(clips[i]))
-            extracted = chain.from_iterable(map(users.extract, batches(steps, users.batch)))
+            extracted = chain.from_iterable(map(users.extract, batched(steps, users.batch)))
             for i in rows:
                 try:
                     summaries |= self._store(clips[i], {x: keys[i][x] for x in needed}, extracted)
@@ -124,11 +121,11 @@ class Extractor:
         return {keys[identity]: summary for identity, summary in summaries.items()}
 
 
-Work = Callable[[Extractor, list[Clip]], Sequence[T]]
+type Work[T] = Callable[[Extractor, list[Clip]], Sequence[T]]
 """A picklable function that gives one result for each of a few clips."""
 
 
-def map_clips(
+def map_clips[T](
     stage: str, work: Work[T], clips: Sequence[Clip], sources: Sources, analysis: Analysis, run: Run
 ) -> list[T]:
     """Run `work` on the workers, file by file. The results are in the order of `clips`."""
@@ -147,7 +144,7 @@ def map_clips(
     return [results[i] for i in range(len(clips))]
 
 
-def _work_on_shard(
+def _work_on_shard[T](
     work: Work[T], analysis: Analysis, cache: Cache, size: int, clips: list[Clip]
 ) -> list[T]:
     with Reader(open_files=_FILES_AT_A_TIME) as reader:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import batched, chain
 from typing import Unpack
 
 import numpy as np
@@ -23,7 +23,7 @@ from isogloss.corpus.programmes import with_programmes
 from isogloss.frontends.sources import Sources
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.run import Run, start_run
-from isogloss.runtime.workers import Workers, batches
+from isogloss.runtime.workers import Workers
 from isogloss.voices.grouping import group_voices
 from isogloss.voices.voiceprints import Voiceprint, Voiceprinter
 
@@ -93,7 +93,7 @@ def with_groups(clips: ClipSet, least: int = 1) -> ClipSet:
 
 def voiceprints(clips: Sequence[Clip], run: Run) -> list[list[Voiceprint]]:
     """Each clip's voices, the main one first. They must have been extracted with `VOICEPRINTS`."""
-    shards = run.workers.map(partial(_voiceprints, run.cache), batches(clips, _SHARD))
+    shards = run.workers.map(partial(_voiceprints, run.cache), batched(clips, _SHARD))
     return list(chain.from_iterable(shards))
 
 

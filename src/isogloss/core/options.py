@@ -4,17 +4,15 @@ import dataclasses
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args, get_origin
 
 from isogloss.core.errors import OptionError, unknown
-
-T = TypeVar("T")
 
 MIN_WINDOW, MAX_WINDOW = 3, 18  # seconds; Whisper takes 30, and a window may run 60% over
 TURNS_OR_MIX = "Turns keep the voices apart, and `mix` blends them. Choose one."
 
 
-def option(default: T, description: str, **bounds: float) -> T:
+def option[T](default: T, description: str, **bounds: float) -> T:
     """A field with its help text and its bounds (`ge`, `gt`, `le`, `lt`)."""
     return dataclasses.field(default=default, metadata={"description": description, **bounds})
 

@@ -23,7 +23,7 @@ def file_of_command(command: str) -> tuple[str, int | None]:
                     arguments, "cdsf", ["stdout", "decode", "silent", "totally-silent"]
                 )
                 return file, None
-        except (GetoptError, ValueError):
+        except GetoptError, ValueError:
             pass  # other options may change the audio
     raise ValueError(
         f"its audio comes from running {program!r} ({command.strip()[:120]}), and isogloss runs "

@@ -81,7 +81,7 @@ class Corpus:
         """The names of the token streams that it brings."""
         return tuple(sorted({stream.name for u in self for stream in u.streams}))
 
-    def on_channel(self, channel: int | None) -> "Corpus":
+    def on_channel(self, channel: int | None) -> Corpus:
         """The corpus with `channel` chosen wherever it does not name one itself."""
         if channel is None:
             return self
@@ -94,7 +94,7 @@ class Corpus:
             )
         )
 
-    def split(self, test: float = 0.2, seed: int = 0) -> tuple["Corpus", "Corpus"]:
+    def split(self, test: float = 0.2, seed: int = 0) -> tuple[Corpus, Corpus]:
         """Split by speaker into (train, test), with about the share `test` of each dialect's.
 
         Where there are no speaker ids it calls `infer_speakers`, which reads the audio.

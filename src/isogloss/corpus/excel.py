@@ -59,7 +59,7 @@ def _sheets(path: Path) -> dict[str, list[list[str]]]:
                 sheet.reset_dimensions()  # programs state them wrongly
                 sheets[sheet.title] = [[_text(cell) for cell in row] for row in sheet.iter_rows()]
             return sheets
-    except (CorpusError, FileNotFoundError, PermissionError):
+    except CorpusError, FileNotFoundError, PermissionError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise CorpusError(

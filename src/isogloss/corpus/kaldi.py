@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from isogloss.core.errors import CorpusError
 from isogloss.core.options import CorpusOptions
@@ -12,8 +11,6 @@ from isogloss.corpus import cells
 from isogloss.corpus.commands import file_of_command
 from isogloss.corpus.paths import recipe_folder, resolve_paths
 from isogloss.corpus.text import read_text
-
-T = TypeVar("T")
 
 OPTIONS = ("dialect_column",)
 _LABEL_FILES = [f"{by}2{what}" for what in ("dialect", "accent", "lang") for by in ("utt", "spk")]
@@ -27,7 +24,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path, options: CorpusOptions) -> list[Utterance]:
     folder = path if path.is_dir() else path.parent
 
-    def optional(name: str, parse: Callable[[str], T]) -> dict[str, T]:
+    def optional[T](name: str, parse: Callable[[str], T]) -> dict[str, T]:
         return read_map(folder / name, parse, options) if (folder / name).exists() else {}
 
     sources = read_map(folder / "wav.scp", _source, options)
@@ -56,7 +53,7 @@ def read(path: Path, options: CorpusOptions) -> list[Utterance]:
     return utterances
 
 
-def read_map(path: Path, parse: Callable[[str], T], options: CorpusOptions) -> dict[str, T]:
+def read_map[T](path: Path, parse: Callable[[str], T], options: CorpusOptions) -> dict[str, T]:
     values: dict[str, T] = {}
     for number, line in enumerate(read_text(path, options.encoding).split("\n"), 1):
         if fields := line.strip().split(None, 1):

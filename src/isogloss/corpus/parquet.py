@@ -62,7 +62,10 @@ def read_rows(path: Path) -> list[list[str]]:
         raise CorpusError(f"{path} is not a readable Parquet file: {error}") from error
     rows = [
         list(columns),
-        *(list(map(as_cell, columns, row)) for row in zip(*columns.values(), strict=True)),
+        *(
+            list(map(as_cell, columns, row, strict=True))
+            for row in zip(*columns.values(), strict=True)
+        ),
     ]
     return name_classes(rows, card_names(path.parent) | _schema_names(schema))
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
-from typing import TypeVar
 
 from isogloss.core.errors import CorpusError
 from isogloss.core.options import CorpusOptions
@@ -16,8 +15,6 @@ from isogloss.corpus import cells
 from isogloss.corpus.columns import HEADER_WITHIN, find_columns, header_score, stream_columns
 from isogloss.corpus.ids import file_ids, span_id
 from isogloss.corpus.paths import resolve_paths
-
-T = TypeVar("T")
 
 COLUMN_OPTIONS = ("path_column", "dialect_column", "speaker_column", "token_column")
 
@@ -53,7 +50,7 @@ def read_table(
     if "" in ids:
         made = file_ids(names) if has_audio else [f"row{n + has_header}" for n in table.numbers]
         if table.columns.keys() & {"start", "end", "channel"}:
-            made = list(map(span_id, made, starts, ends, channels))
+            made = list(map(span_id, made, starts, ends, channels, strict=True))
         ids = [given or default for given, default in zip(ids, made, strict=True)]
     columns = (
         ids,
@@ -112,7 +109,7 @@ class _Table:
         ]
         return list(zip(*columns, strict=True)) or [()] * len(self.rows)
 
-    def parsed(self, role: str, parse: Callable[[str], T]) -> list[T]:
+    def parsed[T](self, role: str, parse: Callable[[str], T]) -> list[T]:
         """A column's parsed values. Each distinct one is parsed and held in memory only once."""
         if role not in self.columns:
             return [parse("")] * len(self.rows)

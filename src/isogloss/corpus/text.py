@@ -19,7 +19,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
     try:
         "".encode(wanted := encoding or "utf-8")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise OptionError(f"Unknown text encoding {encoding!r}.") from None
     note_inputs([path])
     check_size(path, path.stat().st_size)

@@ -1,6 +1,7 @@
 """N-gram supervectors and their SVMs. A sample is a string of tokens, or a list of them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,6 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from isogloss.core.arrays import Array
 from isogloss.core.errors import CorpusError, OptionError
 from isogloss.frontends.recogniser import counted
-from isogloss.runtime.workers import batches
 from isogloss.stats.ngrams import Bags, count_ngrams, find, token_keys, vocabulary_of
 from isogloss.stats.squashing import fit_supervectors, supervectors
 from isogloss.stats.svm import SparseRows, fit_svms
@@ -107,7 +107,7 @@ class NgramSupervector(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         if isinstance(X, str):
             raise OptionError("Give a list of strings, with one for each utterance.")
         strings = (token_keys(x if isinstance(x, str) else " ".join(map(str, x))) for x in X)
-        for block in batches((keys[counted(keys)] for keys in strings), _BLOCK):
+        for block in batched((keys[counted(keys)] for keys in strings), _BLOCK):
             yield count_ngrams(block, self.options_.order)
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import batched, chain, islice
 from typing import NamedTuple, Unpack
 
 import numpy as np
@@ -37,7 +37,7 @@ from isogloss.inference.scorer import Part
 from isogloss.model.model import Model
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.run import Run
-from isogloss.runtime.workers import Workers, batches
+from isogloss.runtime.workers import Workers
 from isogloss.stats.contrast import Contrast
 from isogloss.stats.ngrams import token_keys
 from isogloss.stats.squashing import salience
@@ -169,7 +169,7 @@ class _Study:
 
     def sections(self) -> Iterator[Section]:
         part, labels = self.part, [speaker.label for speaker in self.speakers]
-        shards = list(batches(self.speakers, 16))
+        shards = list(batched(self.speakers, 16))
         work = partial(_profiles, part, self.run.cache)
         profiles = list(chain(*self.run.workers.stage("Attributing scores", work, shards)))
         source = part.system.input_title(part.source)
@@ -304,5 +304,5 @@ def _examples(
     windows = windows_of(
         spots[0].utterance, analysis, features.voices, 1 + max(spot.window for spot in spots)
     )
-    hops = list(map(sources.front_ends[0].row_hops, windows, features.read(cache)))
+    hops = list(map(sources.front_ends[0].row_hops, windows, features.read(cache), strict=False))
     return [(x, audio_example(x, windows[x.window], hops[x.window], clips)) for x in spots]

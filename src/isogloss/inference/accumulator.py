@@ -41,7 +41,7 @@ class Accumulator:
             for sums, own in zip(self._sums, weights, strict=True):
                 np.add.at(sums, owners, own[:, None] * values)
 
-    def merge(self, other: "Accumulator") -> None:
+    def merge(self, other: Accumulator) -> None:
         """Take all the rows that another has been given, which must be some."""
         self._shape, self._sums = other._shape, self._sums + other._sums
 

@@ -50,7 +50,7 @@ class Decision:
         only: Iterable[str] | None = None,
         prior: Mapping[str, float] | None = None,
         min_confidence: float = 0.0,
-    ) -> "Decision":
+    ) -> Decision:
         """Check a request. Candidates without a prior share equally whatever the others leave."""
         if not 0 <= min_confidence <= 1:
             raise OptionError(f"The least confidence must be from 0 to 1, not {min_confidence}.")

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from isogloss.inference.stretches import Stretches, split_window
 from isogloss.inference.timeline import with_timeline
 from isogloss.inference.track import ScoredWindow, Track, Tracks
 from isogloss.runtime.run import Run
-from isogloss.runtime.workers import Workers, batches
+from isogloss.runtime.workers import Workers
 from isogloss.systems.base import Attributor
 from isogloss.voices.segmentation import load_network
 
@@ -63,7 +64,7 @@ class Identifier:
     ) -> Iterator[tuple[Utterance, ScoredWindow | End]]:
         """The steps, with each window's row in its place. Batches of them go to the workers."""
         work = partial(self._score_batch, in_stretches)
-        for batch in workers.map(work, batches(steps, self.sources.batch)):
+        for batch in workers.map(work, batched(steps, self.sources.batch)):
             yield from batch
 
     def new_tracks(self) -> Tracks:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import batched, chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,7 +15,6 @@ from isogloss.frontends.base import Source, feature_shapes
 from isogloss.frontends.sources import WindowFeatures
 from isogloss.runtime.cache import Cache
 from isogloss.runtime.run import Run
-from isogloss.runtime.workers import batches
 from isogloss.systems.base import System
 from isogloss.systems.data import window_shards
 
@@ -46,11 +45,11 @@ class Rows(NamedTuple):
         *scores, distances = (own[:, 0].astype(float) for own in scored)
         return cls(np.stack(scores, axis=1), distances[:, 0], speech_seconds, speech_seconds)
 
-    def select(self, which: Array | slice) -> "Rows":
+    def select(self, which: Array | slice) -> Rows:
         return Rows(*(column[which] for column in self))
 
     @classmethod
-    def joined(cls, several: Sequence["Rows"]) -> Self:
+    def joined(cls, several: Sequence[Rows]) -> Self:
         return cls(*map(np.concatenate, zip(*several, strict=True)))
 
 
@@ -91,4 +90,4 @@ def score_clips(parts: Sequence[Part], clips: Sequence[Clip], run: Run) -> list[
 def _score_shard(parts: Sequence[Part], cache: Cache, clips: Sequence[Clip]) -> list[list[Array]]:
     scorer = Scorer(parts)
     windows = (window for clip in clips for window in clip.windows(set(scorer.identities), cache))
-    return [scorer.score(batch) for batch in batches(windows, _BATCH)]
+    return [scorer.score(batch) for batch in batched(windows, _BATCH)]

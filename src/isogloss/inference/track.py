@@ -45,7 +45,7 @@ class Tracks:
         if window.stretches:
             track.stretches.append(window.stretches)
 
-    def copy(self) -> "Tracks":
+    def copy(self) -> Tracks:
         copied = Tracks(self._gate)
         copied._tracks = {number: self._joined([own]) for number, own in self._tracks.items()}
         return copied

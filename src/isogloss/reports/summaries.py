@@ -150,7 +150,9 @@ def audit_summary(audit: Audit) -> str:
     verdict = f"Needs attention: {', '.join(failed)}." if failed else "No check found a fault."
     if untested := [name for name, check in checks.items() if check.verdict == "untestable"]:
         verdict += f" Could not be tested: {', '.join(untested)}."
-    return _paragraphs("\n".join(map(_check, checks, checks.values())), verdict.replace("_", " "))
+    return _paragraphs(
+        "\n".join(map(_check, checks, checks.values(), strict=True)), verdict.replace("_", " ")
+    )
 
 
 def _system(model: Model, index: int, detailed: bool) -> str:

@@ -66,7 +66,7 @@ class Cache:
                     if not data or zlib.crc32(data) != checksum:
                         raise MissingEntry(key)
                     yield safetensors.numpy.load(data)
-        except (FileNotFoundError, struct.error):
+        except FileNotFoundError, struct.error:
             raise MissingEntry(key) from None
 
     @contextmanager

@@ -2,20 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
 
 import numba
 
 from isogloss.runtime.cache import cache_folder
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 # Sums may be reordered so that they vectorise, but infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile on first use, keep the result on disk, and release the GIL while running."""
     compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
     try:

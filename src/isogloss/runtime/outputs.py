@@ -233,6 +233,6 @@ def _check_replaceable(path: Path) -> None:
 def _identity(path: StrPath | int) -> _FileId | None:
     try:
         status = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return status.st_dev, status.st_ino

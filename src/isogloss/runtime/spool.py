@@ -4,15 +4,13 @@ import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import safetensors.numpy
 
-Block = TypeVar("Block", bound=tuple[Any, ...])
-
 
 @dataclass(frozen=True)
-class Spool(Sequence[Block]):
+class Spool[Block: tuple[Any, ...]](Sequence[Block]):
     """Any worker that sees the folder can read it. `kind` is a named tuple of arrays."""
 
     kind: Callable[..., Block]
@@ -38,5 +36,7 @@ def stash(folder: Path, block: Any) -> Path:
     return path
 
 
-def spool(folder: Path, kind: Callable[..., Block], blocks: Iterable[Block]) -> Spool[Block]:
+def spool[Block: tuple[Any, ...]](
+    folder: Path, kind: Callable[..., Block], blocks: Iterable[Block]
+) -> Spool[Block]:
     return Spool(kind, tuple(stash(folder, block) for block in blocks))

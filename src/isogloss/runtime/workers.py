@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from isogloss.core.errors import OptionError
 from isogloss.core.keywords import RunKeywords
@@ -20,15 +20,8 @@ from isogloss.runtime.cache import scratch_folder
 from isogloss.runtime.devices import CPU, check_device
 from isogloss.runtime.remote import dask_executor, packed, process_pool
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 _SPANS_PER_SHARD = 64
 _RECOUNT = 100  # shards between looks at the size of a cluster
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
@@ -63,7 +56,7 @@ class Workers:
 
     @property
     def count(self) -> int:
-        return self.jobs or (self._threads and self._threads()) or usable_cores()
+        return self.jobs or (self._threads and self._threads()) or os.process_cpu_count() or 1
 
     def suited_to(self, files: int, files_per_process: float) -> Self:
         """These workers as processes, if that is open and the files would repay their start."""
@@ -95,7 +88,9 @@ class Workers:
                 started = replace(started, _scratch=stack.enter_context(scratch_folder()))
             yield replace(started, executor=executor)
 
-    def map(self, function: Callable[[T], R], items: Iterable[T], ahead: int = 3) -> Iterator[R]:
+    def map[T, R](
+        self, function: Callable[[T], R], items: Iterable[T], ahead: int = 3
+    ) -> Iterator[R]:
         """Results in the order of `items`. At most `ahead` are in flight for each worker."""
         if self.executor is None:
             yield from (_run(function, item) for item in items)
@@ -115,7 +110,7 @@ class Workers:
                 for future in pending:
                     future.cancel()
 
-    def stage(
+    def stage[T, R](
         self, name: str, function: Callable[[T], R], items: list[T], ahead: int = 3
     ) -> Iterator[R]:
         """`map`, with progress reported under `name`."""
@@ -125,13 +120,13 @@ class Workers:
                 yield result
 
 
-def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def batches[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     """Consecutive lists of `size` items; the last may be shorter."""
     source = iter(items)
     return iter(lambda: list(islice(source, size)), [])
 
 
-def shards_by_file(items: Sequence[T], paths: Sequence[str], most_files: int) -> list[list[T]]:
+def shards_by_file[T](items: Sequence[T], paths: Sequence[str], most_files: int) -> list[list[T]]:
     """Runs of `items` that keep the spans of a file together, so that they share a decoder."""
     shards: list[list[T]] = []
     files = 0
@@ -145,7 +140,7 @@ def shards_by_file(items: Sequence[T], paths: Sequence[str], most_files: int) ->
     return shards
 
 
-def _run(function: Callable[[T], R], item: T) -> R:
+def _run[T, R](function: Callable[[T], R], item: T) -> R:
     with one_blas_thread():
         return function(item)
 

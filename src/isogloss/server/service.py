@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Annotated, BinaryIO, TypeVar
+from typing import Annotated, BinaryIO
 
 import numpy as np
 import prometheus_client as prometheus
@@ -27,8 +27,6 @@ from isogloss.inference.job import Job
 from isogloss.model.model import Model
 from isogloss.runtime.workers import Workers
 from isogloss.voices.reader import Reader
-
-T = TypeVar("T")
 
 GONE = 499  # for the counts only: nobody is there to be told
 _STREAMS_PER_JOB, _MOST_CHANNELS = 8, 8
@@ -141,7 +139,7 @@ class Service:
         finally:
             self.held[kind] -= 1
 
-    def run(self, kind: str, work: Callable[[], T]) -> "asyncio.Future[T]":
+    def run[T](self, kind: str, work: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.wrap_future(self._pools[kind].submit(work))
 
     def identify(self, file: BinaryIO, name: str, job: Job, gone: threading.Event) -> list[Result]:

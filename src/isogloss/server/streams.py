@@ -59,7 +59,7 @@ async def follow(service: Service, socket: WebSocket) -> None:
             else:
                 await socket.send_denial_response(JSONResponse({"detail": message}, code))
     # The second comes if the client went during a send, and the third if the server is stopping.
-    except (WebSocketDisconnect, RuntimeError, asyncio.CancelledError):
+    except WebSocketDisconnect, RuntimeError, asyncio.CancelledError:
         code = GONE
     service.requests.labels("stream", code).inc()
 

@@ -27,7 +27,7 @@ class Calibration:
     longest: float  # seconds; held-out data says nothing beyond, so the gain stops rising
 
     @classmethod
-    def identity(cls, systems: int, labels: int) -> "Calibration":
+    def identity(cls, systems: int, labels: int) -> Calibration:
         return cls(np.ones(systems), np.zeros(labels), 0.0, 1.0)
 
     def fuse(self, scores: Array) -> Array:

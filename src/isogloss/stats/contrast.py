@@ -19,7 +19,7 @@ class Contrast(NamedTuple):
     speakers: Array  # (labels,) their weights
 
     @classmethod
-    def zeros(cls, labels: int, features: int) -> "Contrast":
+    def zeros(cls, labels: int, features: int) -> Contrast:
         first, second, users = np.zeros((3, labels, features), np.float32)
         return cls(first, second, users, np.zeros(labels))
 

@@ -28,7 +28,7 @@ class Fingerprint(NamedTuple):
     times: Array  # (words,) int32 hops of 10 ms, rising
     words: Array  # (words,) uint32
 
-    def thinned(self, most: int) -> "Fingerprint":
+    def thinned(self, most: int) -> Fingerprint:
         step = max(1, -(-len(self.times) // most))
         return Fingerprint(self.times[::step], self.words[::step])
 
@@ -48,7 +48,7 @@ class Landmarks(NamedTuple):
             np.concatenate([np.empty(0, np.uint32), *(own.words for own in recordings)]),
         )
 
-    def plus(self, other: "Landmarks") -> "Landmarks":
+    def plus(self, other: Landmarks) -> Landmarks:
         return Landmarks(
             np.concatenate([self.starts, self.starts[-1] + other.starts[1:]]),
             np.concatenate([self.times, other.times]),

@@ -23,7 +23,7 @@ class Statistics:
     first: Array  # (mixtures, dims)
     second: Array  # (mixtures, dims)
 
-    def __add__(self, other: "Statistics") -> "Statistics":
+    def __add__(self, other: Statistics) -> Statistics:
         return Statistics(
             self.counts + other.counts, self.first + other.first, self.second + other.second
         )
@@ -38,7 +38,7 @@ class Gmm:
     variances: Array  # (mixtures, dims)
 
     @classmethod
-    def seeded(cls, frames: Array, mixtures: int, random: np.random.Generator) -> "Gmm":
+    def seeded(cls, frames: Array, mixtures: int, random: np.random.Generator) -> Gmm:
         """A starting point for EM: means by k-means++, each with the variance of all frames."""
         from sklearn.cluster import kmeans_plusplus
 
@@ -51,7 +51,7 @@ class Gmm:
         variances = np.tile(variance / 4, (mixtures, 1))
         return cls(np.full(mixtures, 1 / mixtures), sample[chosen], variances)
 
-    def select(self, mixtures: Array) -> "Gmm":
+    def select(self, mixtures: Array) -> Gmm:
         return Gmm(self.weights[mixtures], self.means[mixtures], self.variances[mixtures])
 
     def log_likelihoods(self, frames: Array, counts: Sequence[int] | None = None) -> Array:
@@ -79,7 +79,7 @@ class Gmm:
         """Each mixture's probability given each frame, (mixtures, frames)."""
         return gmm_kernel.posteriors(self._checked(frames), *self._kernel_form)
 
-    def maximised(self, stats: Statistics) -> "Gmm":
+    def maximised(self, stats: Statistics) -> Gmm:
         """The maximum-likelihood update: with `statistics`, one step of EM."""
         total = stats.counts.sum()
         overall = stats.second.sum(axis=0) / total - (stats.first.sum(axis=0) / total) ** 2
@@ -94,7 +94,7 @@ class Gmm:
             np.where(seen, variances, self.variances),
         )
 
-    def adapted(self, stats: Statistics, relevance: float) -> "Gmm":
+    def adapted(self, stats: Statistics, relevance: float) -> Gmm:
         """The means moved towards the data by MAP; weights and variances stay."""
         means = (stats.first + relevance * self.means) / (stats.counts[:, None] + relevance)
         return Gmm(self.weights, means, self.variances)

@@ -28,7 +28,7 @@ class Replicates(NamedTuple):
     worse: Array  # with an imagined speaker who is always wrong
     better: Array  # with one who is always right
 
-    def less(self, other: "Replicates") -> "Replicates":
+    def less(self, other: Replicates) -> Replicates:
         """The paired difference from a system that was tested on the same recordings."""
         return Replicates(
             self.value - other.value, self.worse - other.better, self.better - other.worse

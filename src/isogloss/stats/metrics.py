@@ -24,7 +24,7 @@ _OUT_OF_SET = 0.2  # the prior of speech in none of the labels, in LRE07
 def label_sums(truth: Array, weights: Array) -> Array:
     """(replicates, labels that occur): the total weight of each label's utterances."""
     _, label = np.unique(truth, return_inverse=True)
-    return _sums(label, label.max() + 1, weights)
+    return _sums(label, int(label.max()) + 1, weights)
 
 
 def _sums(group: Array, groups: int, weights: Array) -> Array:

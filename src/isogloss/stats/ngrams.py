@@ -32,7 +32,7 @@ class Bags(NamedTuple):
         """Repeat each string's value for each of its n-grams."""
         return np.repeat(values, np.diff(self.starts))
 
-    def at(self, positions: Array) -> "Bags":
+    def at(self, positions: Array) -> Bags:
         """The bags with `positions` for keys. N-grams at negative positions are left out."""
         return Bags(*_keep(self.starts, positions, self.counts), self.totals)
 

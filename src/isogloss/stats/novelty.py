@@ -49,5 +49,7 @@ def fit_gate(distances: Array, seconds: Array, whole: Array) -> Gate:
     centre = np.median(residuals)
     spread = max(_LEAST_SPREAD, 1.4826 * np.median(np.abs(residuals - centre)))
     novelty = (residuals[whole] - centre) / spread
-    threshold = max(_LEAST_THRESHOLD, np.quantile(novelty, 1 - _MOST_REFUSED, method="lower"))
-    return Gate(float(centre), float(slope), longest, float(spread), float(threshold))
+    threshold = float(np.quantile(novelty, 1 - _MOST_REFUSED, method="lower"))
+    return Gate(
+        float(centre), float(slope), longest, float(spread), max(_LEAST_THRESHOLD, threshold)
+    )

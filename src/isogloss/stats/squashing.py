@@ -67,7 +67,7 @@ class NgramTotals(NamedTuple):
     strings: Array  # (n-grams,) how many have it
 
     @classmethod
-    def of(cls, blocks: Iterable[Bags], size: int, group: Array) -> "NgramTotals":
+    def of(cls, blocks: Iterable[Bags], size: int, group: Array) -> NgramTotals:
         """Total the counts by `group`, which numbers the strings' dialects; -1 is left out."""
         groups = max(1, int(group.max()) + 1)
         counted = cls(np.zeros((groups, size)), np.zeros((groups, MAX_ORDER)), np.zeros(size))

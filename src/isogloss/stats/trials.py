@@ -63,7 +63,7 @@ class Trials(NamedTuple):
     refused: Array
     weights: Array  # how much each counts
 
-    def select(self, mask: Array) -> "Trials":
+    def select(self, mask: Array) -> Trials:
         return Trials(*(field[mask] for field in self))
 
     def replicates(self, metric: metrics.Metric) -> intervals.Replicates:

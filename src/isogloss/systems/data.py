@@ -38,7 +38,7 @@ class TrainingData:
     copies: Sequence[tuple[int, int]] = ()  # each degraded copy's original, and its own position
 
     @classmethod
-    def plain(cls, entries: list[Features], cache: Cache, workers: Workers) -> "TrainingData":
+    def plain(cls, entries: list[Features], cache: Cache, workers: Workers) -> TrainingData:
         """Clips without labels, each by a speaker of its own, as a single subset."""
         count = len(entries)
         truth, genders = np.zeros(count, int), np.full(count, "")
@@ -108,7 +108,7 @@ def window_shards(counts: ArrayLike, size: int = _WINDOWS_PER_SHARD) -> list[sli
     """Runs of clips with about `size` windows in each, given each clip's count of windows."""
     shard = np.cumsum(counts) // size
     starts = np.flatnonzero(np.diff(shard, prepend=-1)).tolist()
-    return list(map(slice, starts, [*starts[1:], len(shard)]))
+    return list(map(slice, starts, [*starts[1:], len(shard)], strict=False))
 
 
 def _draw_shard(

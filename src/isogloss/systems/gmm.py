@@ -209,4 +209,4 @@ def _models(parameters: Arrays) -> list[list[Gmm]]:
     """The GMMs by gender and then label, each with only the mixtures that are evaluated."""
     count = max(parameters[EVALUATED].tolist())
     arrays = [parameters[name][:, :, :count] for name in ("weights", "means", "variances")]
-    return [list(map(Gmm, *group)) for group in zip(*arrays, strict=True)]
+    return [list(map(Gmm, *group, strict=True)) for group in zip(*arrays, strict=True)]

@@ -1,12 +1,13 @@
 """Makes a table of supervectors less sensitive to the channel, by the copies that it holds."""
 
 from functools import partial
+from itertools import batched
 
 import numpy as np
 
 from isogloss.core.arrays import Array
 from isogloss.runtime.table import Table
-from isogloss.runtime.workers import Workers, batches
+from isogloss.runtime.workers import Workers
 from isogloss.stats.nuisance import Suppression, scatter
 
 _MOST_PAIRS = 4000
@@ -19,7 +20,7 @@ def suppress_channel(
     table: Table, pairs: Pairs, mixtures: int, strength: float, workers: Workers
 ) -> tuple[Table, Suppression]:
     """A new table of the mapped rows, and the map. It learns from `pairs` of rows, not labels."""
-    shards = list(batches(pairs[:: len(pairs) // _MOST_PAIRS + 1], _SHARD_ROWS))
+    shards = list(batched(pairs[:: len(pairs) // _MOST_PAIRS + 1], _SHARD_ROWS))
     with workers.progress("Channel directions", None):
         among_mixtures, among_dims = np.zeros(1), np.zeros(1)
         for first, second in workers.map(partial(_scatter, table, mixtures), shards):

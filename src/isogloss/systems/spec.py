@@ -23,7 +23,7 @@ class Spec:
     frame_options: Options
 
     @classmethod
-    def parse(cls, name: str, values: Mapping[str, Any]) -> "Spec":
+    def parse(cls, name: str, values: Mapping[str, Any]) -> Spec:
         """Check a system's name and the values given for it and for its source."""
         if name not in SYSTEMS:
             raise OptionError(unknown("system", name, [*PRESETS, *SYSTEMS]))
@@ -41,7 +41,7 @@ class Spec:
         return cls(name, options, source.name, frame_options)
 
     @classmethod
-    def of(cls, system: System, source: Source) -> "Spec":
+    def of(cls, system: System, source: Source) -> Spec:
         return cls(system.name, system.options, source.name, source.options)
 
     def values(self) -> dict[str, Any]:
@@ -66,7 +66,7 @@ class Spec:
         fixed = getattr(self.options, system.swept) if system.swept else None
         return system.grid if fixed is None else (fixed,)
 
-    def with_swept(self, value: float | None) -> "Spec":
+    def with_swept(self, value: float | None) -> Spec:
         swept = SYSTEMS[self.name].swept
         return replace(self, options=replace(self.options, **{swept: value})) if swept else self  # type: ignore[arg-type]
 
@@ -85,7 +85,7 @@ class Choice:
         settings = ",".join(f"{key}={spelt(value)}" for key, value in self.values.items())
         return f"{self.name}:{settings}" if settings else self.name
 
-    def without(self, *keys: str) -> "Choice":
+    def without(self, *keys: str) -> Choice:
         """The choice without these values, for making a shorter title."""
         return replace(self, values={k: v for k, v in self.values.items() if k not in keys})
 

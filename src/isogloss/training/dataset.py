@@ -97,7 +97,7 @@ class Dataset:
     def recordings(self) -> list[Clip]:
         return list(compress(self.clips, self.whole))
 
-    def subset(self, mask: Array) -> "Dataset":
+    def subset(self, mask: Array) -> Dataset:
         return replace(self, clips=list(compress(self.clips, mask)))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 from random import Random
-from typing import TypeVar
 
 import numpy as np
 from scipy.special import softmax
@@ -20,8 +19,6 @@ from isogloss.model.record import OtherRecord
 from isogloss.stats.calibration import balanced_weights
 from isogloss.stats.open_set import Examples, OpenSet, cues, fit_kind, is_likeliest, probability
 from isogloss.training.dataset import Dataset
-
-T = TypeVar("T")
 
 _MOST_ROUNDS = 8  # each is one more fit, so beyond this several dialects are left out at a time
 _MOST_ASIDE = 0.5  # of the number of training rows
@@ -51,7 +48,7 @@ def _place(utterance: Utterance) -> tuple[str, float, str]:
     return utterance.path, utterance.start, utterance.id
 
 
-def _in_turn(groups: Iterable[Sequence[T]]) -> list[T]:
+def _in_turn[T](groups: Iterable[Sequence[T]]) -> list[T]:
     """The first of each group, then the second of each, and so on."""
     return [x for x in chain.from_iterable(zip_longest(*groups)) if x is not None]
 

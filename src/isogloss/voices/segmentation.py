@@ -42,14 +42,14 @@ _LIKELY, _SURE, _SURE_HOPS = 0.8, 0.95, 20
 _loading = threading.Lock()
 
 
-def load_network() -> "InferenceSession":
+def load_network() -> InferenceSession:
     """The network, downloaded if need be. Raises ModelError if it cannot be had."""
     with _loading:
         return _load(os.environ.get(_VARIABLE, ""))
 
 
 @cache
-def _load(named: str) -> "InferenceSession":
+def _load(named: str) -> InferenceSession:
     from isogloss.frontends.onnx_session import open_session
 
     # Our own copy spares each later run the import of the hub's client.

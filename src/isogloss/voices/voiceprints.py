@@ -51,11 +51,11 @@ class Voiceprint(NamedTuple):
     weight: float  # frames
 
     @classmethod
-    def of_windows(cls, windows: Iterable[Arrays]) -> "Voiceprint":
+    def of_windows(cls, windows: Iterable[Arrays]) -> Voiceprint:
         return cls.pooled(cls(window["frames"], float(window["weight"][0])) for window in windows)
 
     @classmethod
-    def pooled(cls, prints: Iterable["Voiceprint"]) -> "Voiceprint":
+    def pooled(cls, prints: Iterable[Voiceprint]) -> Voiceprint:
         halves, weights = zip(*prints, strict=True)
         return cls(np.average(halves, axis=0, weights=weights).astype(np.float32), sum(weights))
 
@@ -67,7 +67,7 @@ class Space(NamedTuple):
     variances: Array  # (axes,) of whole voiceprints
 
     @classmethod
-    def of(cls, prints: Iterable[Voiceprint]) -> "Space":
+    def of(cls, prints: Iterable[Voiceprint]) -> Space:
         halves = np.array([own.halves for own in prints], float)
         halves -= halves.mean(axis=(0, 1))
         noise = (halves[:, 0] - halves[:, 1]) / 2

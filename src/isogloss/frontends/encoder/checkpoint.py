@@ -180,7 +180,7 @@ def _is_complete(folder: Path) -> bool:
     try:
         config = json.loads((folder / _CONFIG).read_bytes())
         needed = _weight_files(folder)
-    except (OSError, ValueError, ModelError):
+    except OSError, ValueError, ModelError:
         return False
     if is_ctc(config):
         needed.append(folder / _VOCABULARY)

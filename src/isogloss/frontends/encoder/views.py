@@ -21,7 +21,7 @@ class Layers(NamedTuple):
     pooled: tuple[int, ...]
 
     @classmethod
-    def up_to(cls, top: int) -> "Layers":
+    def up_to(cls, top: int) -> Layers:
         return cls(top, max(1, round(top * 2 / 3)), tuple(range(top // 3 + 1, top + 1)))
 
 
