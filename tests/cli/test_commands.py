@@ -71,6 +71,7 @@ def test_identify_prints_the_contracts_fields(model, model_file, tmp_path):
         "probabilities",
         "seconds",
         "speech_seconds",
+        "other",
     ]
     assert (bad["status"], bad["dialect"], bad["message"]) == (
         "error",

@@ -73,20 +73,26 @@ def test_cuts_and_speaker_averages(model, held_out):
     assert isogloss.evaluate(model, uneven, per_speaker=True).accuracy == pytest.approx(expected)
 
 
-def test_compare_on_a_test_corpus_is_train_then_evaluate(model, training, held_out):
+@pytest.fixture(scope="module")
+def closed_set(training):
+    """Like compare's models, it does not learn `other`."""
+    return isogloss.train(training, QUICK, other=False)
+
+
+def test_compare_on_a_test_corpus_is_train_then_evaluate(closed_set, training, held_out):
     comparison = isogloss.compare(training, [QUICK, "pooled:augment=1"], test=held_out)
     assert list(comparison.figures) == [QUICK, "pooled:augment=1", "fusion"]
-    assert comparison.figures[QUICK] == isogloss.evaluate(model, held_out).figures
+    assert comparison.figures[QUICK] == isogloss.evaluate(closed_set, held_out).figures
     with pytest.raises(CorpusError, match="trained on"):
         isogloss.compare(training, QUICK, test=training)
 
 
-def test_a_fold_column_is_used_and_each_fold_is_a_fresh_training(model, training, held_out):
+def test_a_fold_column_is_used_and_each_fold_is_a_fresh_training(closed_set, training, held_out):
     rows = [
         u._replace(fold=fold) for fold, side in (("a", training), ("b", held_out)) for u in side
     ]
     folded = isogloss.compare(rows, QUICK).scores[QUICK]
-    expected = isogloss.evaluate(model, held_out).scores
+    expected = isogloss.evaluate(closed_set, held_out).scores
     # Only the short excerpts' bounded sample could differ, and this corpus is within the bound.
     np.testing.assert_allclose(folded.aligned(expected.ids, expected.labels), expected.matrix)
 

@@ -71,7 +71,9 @@ def test_frames_in_pauses_change_no_score_and_get_no_credit(encoder_model):
     (heard,) = windows(np.r_[decode(SPEECH), np.zeros(16_000), decode(SPEECH)[:20_000]])
     features = part.source.extract(heard)
     pause = ~features["speech"]
-    assert pause.mean() == pytest.approx(1 - heard.speech.mean(), abs=0.03)
+    # A frame is two hops, and counts as speech if either does.
+    quiet = ~heard.speech
+    assert pause.mean() == pytest.approx(np.mean(quiet[1:] & quiet[:-1]), abs=0.015)
     changed = features | {x: np.where(pause[:, None], 9, features[x]) for x in ("frames", "lower")}
     score = part.system.scorer(part.parameters)
     np.testing.assert_allclose(score(changed, None), score(features, None), atol=1e-6)

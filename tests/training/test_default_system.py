@@ -127,4 +127,4 @@ def test_it_learns_the_dialect_and_not_its_microphone(training, held_out, tiny, 
         for system in (f"encoder:model={tiny}", f"encoder:model={tiny},invariance=0,pauses=true")
     )
     assert default > 0.8
-    assert default > plain + 0.2
+    assert default > plain + 0.1

@@ -52,7 +52,9 @@ def test_copies_of_a_held_out_speaker_are_held_out_too(training, monkeypatch):
     assert len(set(data.speakers)) == len(set(map(speaker_of, training)))
     for subset in data.subsets[:-1]:
         assert set(data.speakers[subset]).isdisjoint(data.speakers[~subset])
-    assert ((~data.subsets).sum(axis=0) == 1).all()
+    # Each clip is held out once with its fold, and once with its dialect.
+    for subsets in (data.subsets[:5], data.subsets[5:]):
+        assert ((~subsets).sum(axis=0) == 1).all()
 
 
 def test_jobs_executor_cache_and_row_order_do_not_change_the_model(training, tmp_path, empty_cache):

@@ -50,7 +50,7 @@ class Outsiders:
     confident: float  # the share given a candidate at over 0.9, counting `other`
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Evaluation:
     """How a model did on a test.
 
@@ -74,6 +74,10 @@ class Evaluation:
     cut: float | None  # seconds, if the trials are pieces of recordings
     notes: tuple[str, ...]  # what was left out or went unchecked, and how scores were read
     open_set_cavg: Estimate | None
+
+    def __repr__(self) -> str:
+        accuracy = f"balanced accuracy {self.balanced_accuracy:.3f}"
+        return f"<Evaluation of {self.figures.recordings} recordings: {accuracy}>"
 
     def __getattr__(self, name: str) -> float | None:
         if "figures" not in vars(self) or name not in self.figures.metrics:

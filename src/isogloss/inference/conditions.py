@@ -11,7 +11,7 @@ log = logging.getLogger("isogloss")
 
 _LEAST_RECORDINGS = 10
 # Of the median novelty: a shift worth telling, and two of its standard errors for one recording.
-_LEAST_SHIFT, _CHANCE = 0.5, 2.5
+_LEAST_SHIFT, _CHANCE = 0.3, 2.5
 
 
 def outside_conditions(novelties: Sequence[float]) -> list[str]:

@@ -46,7 +46,7 @@ def fit_gate(distances: Array, seconds: Array, whole: Array) -> Gate:
     centred = length - length.mean()
     slope = min(0.0, centred @ logs / (centred @ centred + 0.1))
     residuals = logs - slope * length
-    centre = np.median(residuals)
+    centre = np.median(residuals[whole])
     spread = max(_LEAST_SPREAD, 1.4826 * np.median(np.abs(residuals - centre)))
     novelty = (residuals[whole] - centre) / spread
     threshold = float(np.quantile(novelty, 1 - _MOST_REFUSED, method="lower"))

@@ -52,6 +52,7 @@ class System(ABC):
     # If a dialect's score is learned against the others'. Some subsets then lack a dialect, and
     # some clips may be in none, so that training sees what it makes of one that it never heard.
     discriminative: ClassVar[bool] = False
+    learns_from_excerpts: ClassVar[bool] = False  # as well as from whole recordings
     swept: ClassVar[str | None] = None
     grid: ClassVar[tuple[float, ...]] = (0.0,)  # what is tried when that option is not set
     swept_arrays: ClassVar[tuple[str, ...]] = ()  # parameters with a first axis of swept values

@@ -42,11 +42,17 @@ class Distance(System):
 
 
 class SpeechDistance(Distance):
-    """The same for the mean frame of speech, which does not vary with the share of pauses."""
+    """The same for an encoder's mean frame of speech, which does not vary with the pauses."""
+
+    # Otherwise anything short would lie far out, and short noises would be forgiven for it.
+    learns_from_excerpts = True
 
     @staticmethod
     def profile(features: Arrays) -> Array:
-        return np.asarray(features["frames"][features["speech"] > 0].mean(0, np.float32)[None])
+        # The top layer notices another language, and the lower one another way of recording.
+        speech = features["speech"] > 0
+        top, lower = (features[name][speech].mean(0, np.float32) for name in ("frames", "lower"))
+        return np.asarray((top + lower)[None])
 
 
 class Unseen(System):

@@ -154,7 +154,8 @@ class HeldOut:
         self, system: System, source: Source, values: Sequence[float], folded: bool
     ) -> _Fitted:
         everything, labels = self._data, len(self._data.labels)
-        used = ~everything.excerpts & (everything.copies <= system.options.augment)
+        used = everything.copies <= system.options.augment
+        used &= ~everything.excerpts | system.learns_from_excerpts
         used &= everything.known | system.discriminative
         # The clips that each fit is kept from, and then scores: a fold, or else a dialect.
         folds = [self._folds == fold for fold in np.unique(self._folds) if folded]
