@@ -150,8 +150,11 @@ def evaluate(
             )
             rows = identifier.score_clips(tests.clips, tests.run)
         utterances, skipped, notes = tests.utterances, tests.skipped, notes + unchecked
-        notes += outside_conditions(model.novelty(rows).tolist())
         likelihoods, seconds = model.log_likelihoods(rows), rows.seconds
+        confidences = softmax(likelihoods, axis=1).max(axis=1).tolist()
+        notes += outside_conditions(
+            model.novelty(rows).tolist(), confidences, model.record.accuracy
+        )
         _, other, refused = decision.weigh(model, rows)
         evidence = np.where(model.refused(rows), _OVERWHELMING, model.other_evidence(rows))
 

@@ -11,18 +11,27 @@ log = logging.getLogger("isogloss")
 
 _LEAST_RECORDINGS = 10
 # Of the median novelty: a shift worth telling, and two of its standard errors for one recording.
-_LEAST_SHIFT, _CHANCE = 0.3, 2.5
+_LEAST_SHIFT, _CHANCE = 0.5, 2.5
+_MORE_DOUBT, _LEAST_DOUBT = 1.5, 0.03
 
 
-def outside_conditions(novelties: Sequence[float]) -> list[str]:
-    """A note for the user, if recordings with these novelties are unlike those of training.
+def outside_conditions(
+    novelties: Sequence[float], confidences: Sequence[float], usual_accuracy: float | None
+) -> list[str]:
+    """A note for the user, if some recordings are unlike those of training.
 
-    Each may be near enough to get an answer. It is their median that shows the shift.
+    Each may be near enough to get an answer. It is their median novelty that shows the shift.
+    Another style of speech moves that only a little, but also lowers the `confidences`, the
+    answers' probabilities, well under the accuracy on held-out speakers.
     """
     count = len(novelties)
     if count < _LEAST_RECORDINGS:
         return []
-    if statistics.median(novelties) < _LEAST_SHIFT + _CHANCE / math.sqrt(count):
+    usual_doubt = 1 - (usual_accuracy or 0)
+    doubtful = 1 - statistics.mean(confidences) > _MORE_DOUBT * usual_doubt + _LEAST_DOUBT
+    if statistics.median(novelties) < (0 if doubtful else _LEAST_SHIFT) + _CHANCE / math.sqrt(
+        count
+    ):
         return []
     return [
         f"As a whole, these {count} recordings are unlike those that the model was trained on, so "
@@ -31,12 +40,15 @@ def outside_conditions(novelties: Sequence[float]) -> list[str]:
     ]
 
 
-def watching_conditions(results: Iterable[Result]) -> Iterator[Result]:
+def watching_conditions(
+    results: Iterable[Result], usual_accuracy: float | None
+) -> Iterator[Result]:
     """The results, and after the last a warning if they lie outside the training conditions."""
-    novelties = []
+    novelties, confidences = [], []
     for result in results:
-        if result.novelty is not None:
+        if result.novelty is not None and result.probabilities:
             novelties.append(result.novelty)
+            confidences.append(max(result.probabilities.values()))
         yield result
-    for note in outside_conditions(novelties):
+    for note in outside_conditions(novelties, confidences, usual_accuracy):
         log.warning(note)

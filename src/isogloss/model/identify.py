@@ -53,4 +53,4 @@ def identify(
     workers = Workers.of(**run).suited_to(len(utterances), model.sources.files_per_process)
     speakers = {} if turns is None else match_turns(Path(turns), utterances)
     job = Job(model.identifier(workers.device), decision, channel, timeline, speakers, voices)
-    return watching_conditions(job.run(utterances, workers))
+    return watching_conditions(job.run(utterances, workers), model.record.accuracy)

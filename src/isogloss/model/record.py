@@ -54,3 +54,8 @@ class TrainingRecord:
     channel: Check | None = None
     left_out: LeftOut = field(default_factory=LeftOut)
     other: OtherRecord | None = None
+
+    @property
+    def accuracy(self) -> float | None:
+        """The balanced accuracy on held-out speakers, if that was estimated."""
+        return self.held_out.metrics["balanced_accuracy"].value if self.held_out else None

@@ -44,12 +44,10 @@ def fit_gate(distances: Array, seconds: Array, whole: Array) -> Gate:
     longest = float(np.quantile(seconds[whole], 0.75))
     length, logs = np.log(np.minimum(seconds, longest)), np.log(distances + 1e-12)
     centred = length - length.mean()
-    slope = min(0.0, centred @ logs / (centred @ centred + 0.1))
+    slope = min(0.0, float(centred @ logs / (centred @ centred + 0.1)))
     residuals = logs - slope * length
     centre = np.median(residuals[whole])
-    spread = max(_LEAST_SPREAD, 1.4826 * np.median(np.abs(residuals - centre)))
+    spread = max(_LEAST_SPREAD, 1.4826 * float(np.median(np.abs(residuals - centre))))
     novelty = (residuals[whole] - centre) / spread
     threshold = float(np.quantile(novelty, 1 - _MOST_REFUSED, method="lower"))
-    return Gate(
-        float(centre), float(slope), longest, float(spread), max(_LEAST_THRESHOLD, threshold)
-    )
+    return Gate(float(centre), slope, longest, spread, max(_LEAST_THRESHOLD, threshold))
