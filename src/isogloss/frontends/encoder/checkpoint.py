@@ -3,11 +3,11 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from isogloss.core.arrays import Arrays
 from isogloss.core.errors import ModelError, WeightsError
@@ -47,8 +47,17 @@ class Checkpoint:
         """The files themselves, downloaded if need be."""
         return _locate(self.source, self.checksum, self.commit)[0]
 
-    def encoder_weights(self) -> Arrays:
-        """Whisper's encoder in float32, named as inside it. The decoder is never read."""
+    def folder_with(self, names: Sequence[str]) -> Path:
+        """The folder of these other files of the checkpoint, which are downloaded if need be."""
+        folder = self.folder()
+        if not all((folder / name).exists() for name in names) and self.commit:
+            folder = hub.download(self.source.partition("@")[0], self.commit, names)
+        if lacking := [name for name in names if not (folder / name).exists()]:
+            raise WeightsError(f"{self.source} has no {lacking[0]}.")
+        return folder
+
+    def weights(self, half: Literal["encoder", "decoder"]) -> Arrays:
+        """One half of Whisper in float32, named as inside it. The other is not read."""
         import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
         from safetensors import safe_open
 
@@ -56,9 +65,9 @@ class Checkpoint:
         for path in _weight_files(self.folder()):
             with safe_open(path, "numpy") as file:
                 for name in file.keys():  # noqa: SIM118  (not a dict)
-                    if (short := name.removeprefix("model.")).startswith("encoder."):
+                    if (short := name.removeprefix("model.")).startswith(f"{half}."):
                         tensor = file.get_tensor(name).astype("float32", copy=False)
-                        weights[short.removeprefix("encoder.")] = tensor
+                        weights[short.removeprefix(f"{half}.")] = tensor
         return weights
 
 

@@ -73,7 +73,7 @@ def _convert(
     from isogloss.frontends.encoder.whisper_graph import build
 
     with reading(checkpoint.source):
-        weights = checkpoint.encoder_weights()
+        weights = checkpoint.weights("encoder")
         if not int8 and sum(w.size for w in weights.values()) > _MAX_FLOAT_WEIGHTS:
             raise ModelError(f"{checkpoint.source} is too large for float32: use precision=int8.")
         graph = build(weights, heads, layers, int8).SerializeToString()

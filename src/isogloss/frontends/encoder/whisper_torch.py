@@ -27,7 +27,7 @@ class WhisperTorch:
             self._heads = checkpoint.config["encoder_attention_heads"]
             self._weights = {
                 name: torch.from_numpy(value).to(self._device, self._type)
-                for name, value in checkpoint.encoder_weights().items()
+                for name, value in checkpoint.weights("encoder").items()
             }
             self._bands = self._weights["conv1.weight"].shape[1]
         # One batch at a time bounds the device's memory, while other threads decode and score.

@@ -1,0 +1,1 @@
+"""The words of a recording, with their times, from Whisper."""
