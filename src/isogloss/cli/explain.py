@@ -8,10 +8,10 @@ import typer
 import isogloss
 from isogloss.cli import flags as f
 from isogloss.cli.terminal import note, progress_bars, show
-from isogloss.core.options import CorpusOptions, RunOptions, VoiceOptions
+from isogloss.core.options import CorpusOptions, ExplainOptions, RunOptions, VoiceOptions
 
 
-@f.with_flags(CorpusOptions, VoiceOptions, RunOptions)
+@f.with_flags(ExplainOptions, CorpusOptions, VoiceOptions, RunOptions)
 def explain(
     model: f.ModelPath,
     corpus: Annotated[
@@ -24,7 +24,7 @@ def explain(
         str | None, typer.Option(metavar="ID", help="Explain only this recording of the corpus.")
     ] = None,
     top: Annotated[
-        int | None, typer.Option(min=1, max=200, help="Rows in each table.  [default: 10]")
+        int | None, typer.Option(min=1, max=200, help="Findings of each kind.  [default: 10]")
     ] = None,
     clips: Annotated[bool, typer.Option(help="Put short clips of the speech in the pages.")] = True,
     channel: f.Channel = None,
@@ -32,10 +32,11 @@ def explain(
     overwrite: f.Overwrite = False,
     **flags: Any,
 ) -> None:
-    """Show what separates the dialects, or which stretches of a recording spoke for which."""
+    """Show the words and sounds that separate the dialects, or that decided one recording."""
     from isogloss.core.errors import CorpusError
     from isogloss.corpus import load_inputs
     from isogloss.reports import explanation
+    from isogloss.reports.recording import recording_summary, write_account
     from isogloss.runtime.outputs import Output
 
     loaded = isogloss.load_model(model, encoder)
@@ -47,14 +48,14 @@ def explain(
         f.refuse_unused("is for a corpus, not for one recording", top=top)
     Output.files(explanation.EXPLANATION, output, overwrite=overwrite)
     with progress_bars() as progress:
-        run: dict[str, Any] = f.given(flags, VoiceOptions, RunOptions) | {
+        run: dict[str, Any] = f.given(flags, ExplainOptions, VoiceOptions, RunOptions) | {
             "progress": progress,
             "clips": clips,
         }
         if len(chosen) == 1:
             account = isogloss.explain_recording(loaded, chosen[0], **run)
-            show(explanation.recording_summary(account))
-            page, failed = explanation.write_account(account, output, overwrite=overwrite), False
+            show(recording_summary(account))
+            page, failed = write_account(account, output, overwrite=overwrite), False
         else:
             found = isogloss.explain(loaded, rows, top=top or 10, **run)
             show(explanation.explanation_summary(found))

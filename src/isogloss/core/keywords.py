@@ -45,6 +45,17 @@ class TrainKeywords(VoiceKeywords, total=False):
     detector: Literal["auto", "neural", "energy"]
 
 
+class ExplainKeywords(VoiceKeywords, total=False):
+    """Where an explanation gets its words and phones."""
+
+    annotations: StrPath | None
+    word_tier: str | None
+    phone_tier: str | None
+    transcriber: str
+    language: str | None
+    phones: str | None
+
+
 class TestKeywords(VoiceKeywords, total=False):
     """How a test is scored."""
 

@@ -155,6 +155,30 @@ class CorpusOptions(Options):
 
 
 @dataclasses.dataclass(frozen=True)
+class ExplainOptions(Options):
+    """Where an explanation gets its words and phones."""
+
+    annotations: Path | None = option(
+        None,
+        "A folder of TextGrid, ELAN, CTM or WhisperX files that are named as the recordings are. "
+        "By default they are looked for beside each recording.",
+    )
+    word_tier: str | None = option(None, "The tier of words, if its name does not say so.")
+    phone_tier: str | None = option(None, "The tier of phones, if its name does not say so.")
+    transcriber: str = option(
+        "auto",
+        "A Whisper checkpoint to get the words from, or none. auto takes the corpus's timed words, "
+        "or else the model's own Whisper, or whisper-base for English.",
+    )
+    language: str | None = option(
+        None, "Whisper's code for the language, such as en or vi. By default it is detected."
+    )
+    phones: str | None = option(
+        None, "A recogniser to get the phones from: sphinx, a BUT model's folder, or a CTC model."
+    )
+
+
+@dataclasses.dataclass(frozen=True)
 class TestOptions(Options):
     """How a test is scored."""
 

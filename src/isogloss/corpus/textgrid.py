@@ -27,6 +27,17 @@ _TOKEN = re.compile(
 )
 
 
+_TIER_KINDS = {
+    "words": re.compile(r"(?<![^\W_])(words?|wrd|ORT-MAU)(?![^\W_])", re.IGNORECASE),
+    "phones": re.compile(r"(?<![^\W_])(phones?|phonemes?|phn)(?![^\W_])|^MAU$", re.IGNORECASE),
+}
+
+
+def kind_of_tier(name: str) -> str | None:
+    """ "words" or "phones", if an aligner would give that name to a tier of them."""
+    return next((kind for kind, names in _TIER_KINDS.items() if names.search(name)), None)
+
+
 class Interval(NamedTuple):
     start: float
     end: float
@@ -108,6 +119,9 @@ def _stretches(utterance: Utterance, path: Path, options: CorpusOptions) -> Iter
     chosen = [tier for tier in tiers if wanted in (None, tier[0].strip().casefold())]
     if options.tier and not chosen:
         raise CorpusError(f"{path}: {unknown('tier', options.tier, names)}")
+    if sorted(str(kind_of_tier(name)) for name, _ in chosen) == ["phones", "words"]:
+        yield utterance  # an aligner's, of one speaker
+        return
     if len(chosen) != 1:
         raise CorpusError(
             f"{path} has these interval tiers: {', '.join(names) or 'none'}. Name the speaker's "

@@ -87,9 +87,6 @@ class Source:
         """The names of the tokens that it may give for an utterance; none if it gives frames."""
         return ()
 
-    def ngram_name(self, tokens: Sequence[str]) -> str:
-        return " ".join(tokens)
-
 
 class FrontEnd(Source, ABC):
     """Turns a window of speech into arrays. It learns nothing, so its output can be cached."""

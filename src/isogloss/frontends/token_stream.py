@@ -54,14 +54,6 @@ class TokenStream(Source):
         stream = utterance.stream(self.options.tokens)
         return stream.times if stream and not self.options.chars else None
 
-    def ngram_name(self, tokens: Sequence[str]) -> str:
-        return ("" if self.options.chars else " ").join(tokens)
-
-    def spelt(self, tokens: Sequence[str]) -> str:
-        """Some tokens as running text."""
-        text = self.ngram_name(tokens)
-        return text.replace(WORD_EDGE, " ") if self.options.chars else text
-
     def _text(self, utterance: Utterance) -> str:
         stream = utterance.stream(self.options.tokens)
         text = stream.text if stream else ""

@@ -38,7 +38,7 @@ class Identifier:
     """Making one may download and convert an encoder. Threads may share it."""
 
     def __init__(self, parameters: Parameters, device: str) -> None:
-        self.parameters, self._device = parameters, device
+        self.parameters, self.device = parameters, device
         # The model's parts and, last, its distance. Their sources are prepared for this device.
         self.parts = [
             replace(part, source=copy.copy(part.source))
@@ -53,7 +53,7 @@ class Identifier:
         self._scorer = Scorer(self.parts)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Identifier, (self.parameters, self._device)
+        return Identifier, (self.parameters, self.device)
 
     def score_clips(self, clips: Sequence[Clip], run: Run) -> Rows:
         """A row for each clip, from its features in the cache."""

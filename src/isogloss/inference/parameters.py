@@ -65,9 +65,13 @@ class Parameters:
             return np.zeros(len(rows.seconds))
         return self.open_set.evidence(cues(self.calibration, rows.scores, rows.seconds))
 
+    def confidence(self, rows: Rows) -> Array:
+        """(rows,): the factor on the fused scores, for the amount of speech and its novelty."""
+        return np.asarray(self.calibration.gain(rows.seconds) * trust(self.novelty(rows)))
+
     def log_likelihoods(self, rows: Rows) -> Array:
         """(rows, labels): the calibrated fusion. It is linear in the scores, plus a constant."""
-        likelihoods = self.calibration(rows.scores, rows.seconds, trust(self.novelty(rows)))
+        likelihoods = self.calibration.fuse(rows.scores) * self.confidence(rows)[:, None]
         if not np.isfinite(likelihoods).all():
             raise ModelError("The model is damaged: it gives scores that are not numbers.")
         return likelihoods

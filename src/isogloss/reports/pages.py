@@ -1,6 +1,7 @@
-"""Self-contained HTML pages. They run no script, and may load nothing."""
+"""Self-contained HTML pages. They may load nothing, and run no script but one that they name."""
 
 import base64
+import hashlib
 import io
 import wave
 from functools import cache
@@ -28,6 +29,12 @@ def _audio(samples: Array) -> str:
     return data_url("audio/wav", data.getvalue())
 
 
+def _script_hash(name: str) -> str:
+    """How a page's Content-Security-Policy names one of our scripts."""
+    script = templates().get_template(name).render().encode()
+    return f"sha256-{base64.b64encode(hashlib.sha256(script).digest()).decode()}"
+
+
 @cache
 def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -39,7 +46,7 @@ def templates() -> jinja2.Environment:
         finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
     )
     environment.filters["audio"] = _audio
-    environment.globals |= {"version": __version__, "zip": zip}
+    environment.globals |= {"version": __version__, "zip": zip, "script_hash": _script_hash}
     return environment
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from isogloss.core.errors import OptionError, unknown
 from isogloss.core.options import (
     CompareOptions,
-    CorpusOptions,
+    CorpusOptions, ExplainOptions,
     Options,
     RunOptions,
     ServerOptions,
@@ -48,6 +48,7 @@ def _sections() -> Iterator[tuple[str, ...]]:
     yield "voices", "## Whose speech counts", "Flags, or keywords in Python.", _table(VoiceOptions)
     text = "Flags, or keywords of `load_corpus`."
     yield "corpus", "## Reading a corpus", text, _table(CorpusOptions)
+    yield "explaining", "## Explaining", "Flags, or keywords in Python.", _table(ExplainOptions)
     yield "running", "## Where work runs", "Flags, or keywords in Python.", _table(RunOptions)
     yield "server", "## The server", "Flags of `isogloss serve`.", _table(ServerOptions)
 

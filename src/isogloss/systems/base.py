@@ -49,6 +49,7 @@ class System(ABC):
     reads: ClassVar[str] = "frames"  # or "tokens"
     # What `explain` can rank in a corpus. For mixtures, the attributor names each frame's.
     explains: ClassVar[Literal["mixtures", "tokens"] | None] = None
+    own_mixtures: ClassVar[bool] = False  # if each label has its own, with `divergences`
     # If a dialect's score is learned against the others'. Some subsets then lack a dialect, and
     # some clips may be in none, so that training sees what it makes of one that it never heard.
     discriminative: ClassVar[bool] = False

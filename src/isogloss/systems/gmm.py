@@ -93,6 +93,7 @@ class GmmSystem(System):
     options_type: ClassVar[type[DialectModelOptions]] = GmmOptions
     options: DialectModelOptions
     explains = "mixtures"
+    own_mixtures = True
     swept_arrays = (EVALUATED,)
 
     def fit(self, data: TrainingData, values: Sequence[float]) -> list[Arrays]:

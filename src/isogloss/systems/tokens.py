@@ -88,9 +88,13 @@ class Tokeniser:
 
     def units(self, features: Arrays, hops: Array) -> tuple[Array, Array]:
         """The learned units of a window, and (units, 2) their hops, given each frame's `hops`."""
+        return runs(self.best_units(features), hops)
+
+    def best_units(self, features: Arrays) -> Array:
+        """(frames,): the learned unit that each belongs to."""
         assert self._gmm is not None
         frames = background.project(self._parameters, features)
-        return runs(self._gmm.posteriors(frames).argmax(axis=0), hops)
+        return np.asarray(self._gmm.posteriors(frames).argmax(axis=0))
 
     def located(self, features: Arrays) -> tuple[Array, Array]:
         """The keys of the tokens that count, and (tokens, 2) the rows of each in `features`."""

@@ -81,7 +81,7 @@ class Encoder(FrontEnd):
         top = math.ceil(0.75 * depth) if layer is None else depth if layer == -1 else layer
         if not 1 <= top <= depth:
             raise OptionError(f"layer={layer}, but {checkpoint.source} has {depth}, from 1.")
-        self._checkpoint, self._layers = checkpoint, Layers.up_to(top)
+        self.checkpoint, self._layers = checkpoint, Layers.up_to(top)
         self._device = device
         self.batch = 1 if device == CPU else _DEVICE_BATCH
         self._network()
@@ -98,7 +98,7 @@ class Encoder(FrontEnd):
 
     @property
     def identity(self) -> tuple[object, ...]:
-        checkpoint = self._checkpoint
+        checkpoint = self.checkpoint
         # Whisper runs on our own code, which reads nothing else of its settings.
         heads = checkpoint.config.get("encoder_attention_heads")
         settings = heads if checkpoint.is_whisper else checkpoint.settings
@@ -110,7 +110,7 @@ class Encoder(FrontEnd):
 
     def _network(self) -> Network:
         with _loading:
-            return _load(self._checkpoint, self._layers, self.options.precision, self._device)
+            return _load(self.checkpoint, self._layers, self.options.precision, self._device)
 
 
 @lru_cache(maxsize=4)

@@ -1,0 +1,217 @@
+"""Goes through a speaker's recordings, and lines up words, phones and a model's evidence."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from isogloss.audio.speech import HOPS_PER_SECOND
+from isogloss.audio.windows import Window
+from isogloss.clips.clip import Clip
+from isogloss.core.arrays import Array, Arrays
+from isogloss.core.utterance import Utterance
+from isogloss.corpus.textgrid import Interval
+from isogloss.explanation.tiers import NOT_SPEECH, PAUSE, PHONES, WORDS, Tier, plain_word
+from isogloss.frontends.base import FrontEnd
+from isogloss.frontends.recogniser import Recogniser, runs, timed
+from isogloss.frontends.token_stream import TokenStream
+from isogloss.inference.identifier import Identifier
+from isogloss.inference.scorer import Part
+from isogloss.runtime.cache import Cache
+from isogloss.stats.ngrams import token_keys
+from isogloss.systems.base import Attribution
+from isogloss.systems.tokens import Tokeniser
+from isogloss.voices.reader import Reader
+from isogloss.words.transcriber import Transcriber
+
+TierKey = str | tuple[int, int]
+"""WORDS, PHONES, or a part's number and a column of its mixtures, which is 0 for its tokens."""
+
+Given = Mapping[str, Tier]
+
+
+class Heard(NamedTuple):
+    """One recording, as far as it was listened to."""
+
+    utterance: Utterance
+    tiers: dict[TierKey, Tier]
+    evidence: Array  # (words, labels): what each added to the fused scores, times speech seconds
+
+
+class Speaker(NamedTuple):
+    recordings: list[Heard]
+    # For each tier, the mean frame of each kind of token, less the speaker's own mean.
+    sounds: dict[TierKey, dict[str, Array]]
+    evidence: Array  # (2, labels): the share of the fused scores from speech, and from pauses
+
+
+class _Rows(NamedTuple):
+    """One source's frames or tokens of a recording."""
+
+    moments: Array  # (rows,) the middle of each, in seconds into the file
+    speech: Array  # (rows,) which are not in a pause
+    hops: list[Array]  # for each window, (rows, 2)
+    features: list[Arrays]
+
+
+@dataclass(frozen=True)
+class Listener:
+    identifier: Identifier
+    cache: Cache
+    seconds: float  # the most speech to hear of one speaker
+    transcriber: Transcriber | None = None
+    recogniser: Recogniser | None = None  # of phones. The clips must have its features.
+
+    def __call__(self, items: Sequence[tuple[Clip, Given]]) -> Speaker:
+        """Hear one speaker's clips, each with the tiers that the corpus gave for it."""
+        if self.recogniser:
+            self.recogniser.prepare(self.identifier.device)  # it may have come from another process
+        windows = list(self.windows([clip for clip, _ in items]))
+        everything = [window for own in windows for window in own]
+        words = self.transcriber.words(everything, self.cache) if self.transcriber else None
+        recordings, sums = [], _Sums(len(self.identifier.parameters.labels))
+        for (clip, given), own in zip(items, windows, strict=False):
+            tiers: dict[TierKey, Tier] = {name: tier for name, tier in given.items()}
+            if words:
+                found = list(islice(words, len(own)))
+                names = [[plain_word(word.text) for word in each] for each in found]
+                hops = [np.array([word[1:] for word in each], int) for each in found]
+                tiers[WORDS] = _tier(clip, own, names, hops)
+            if self.recogniser:
+                tiers[PHONES] = _recognised(self.recogniser, clip, own, self.cache)
+            recordings.append(self._hear(clip, own, tiers, sums))
+        return Speaker(recordings, sums.means(), sums.evidence / max(sums.seconds, 1e-9))
+
+    def windows(self, clips: Sequence[Clip]) -> Iterator[list[Window]]:
+        """The main voice's windows of each clip in turn, until there is enough speech."""
+        left, parameters = self.seconds, self.identifier.parameters
+        with Reader() as reader:
+            for clip in clips:
+                if not self.identifier.sources.audio:
+                    yield []
+                elif left > 0:
+                    count = 1 + int(np.searchsorted(np.cumsum(clip.speech), left))
+                    voices = next(iter(clip.features.values())).voices
+                    steps = reader.steps(clip.utterance, parameters.analysis)
+                    main = islice(compress(steps, (voice == 0 for voice in voices)), count)
+                    yield [step for step in main if isinstance(step, Window)]
+                    left -= clip.speech_seconds
+
+    def _hear(self, clip: Clip, windows: list[Window], tiers: dict[TierKey, Tier], sums: _Sums) -> Heard:
+        weights = self.identifier.parameters.calibration.weights
+        words = tiers.get(WORDS, Tier("", None))
+        evidence = np.zeros((len(words.tokens), sums.evidence.shape[1]))
+        frames: _Rows | None = None
+        for number, part in enumerate(self.identifier.parts[:-1]):
+            if isinstance(part.source, TokenStream):
+                times = part.source.times(clip.utterance)
+                text = unicodedata.normalize("NFC", " ".join(part.source.token_names(clip.utterance)))
+                tiers[number, 0] = Tier(text, np.array(times) if times else None)
+            elif isinstance(part.source, FrontEnd):
+                rows = _rows(part.source, clip, windows, self.cache)
+                attribute = part.system.attributor(part.parameters)
+                found = [attribute(x, clip.utterance.gender) for x in rows.features]
+                for column, tier in enumerate(_tiers_of(part, clip, windows, rows, found, self.cache)):
+                    tiers[number, column] = tier
+                if all(len(own.parts) for own in found):
+                    seconds = (window.speech_seconds for window in windows)
+                    added = np.concatenate([x.parts * s for x, s in zip(found, seconds, strict=True)])
+                    added = weights[number] * (added - added.mean(axis=1, keepdims=True))
+                    sums.evidence += np.array([rows.speech, ~rows.speech]) @ added
+                    inside = words.holding(rows.moments)
+                    np.add.at(evidence, inside[inside >= 0], added[inside >= 0])
+                if part.source.gives == "frames" and (not frames or "lower" in rows.features[0]):
+                    frames = rows
+        sums.seconds += sum(window.speech_seconds for window in windows)
+        if frames:
+            parts = self.identifier.parts
+            sums.add(frames, {k: x for k, x in tiers.items() if isinstance(k, str) or has_shared_mixtures(parts[k[0]])})
+        return Heard(clip.utterance, tiers, evidence)
+
+
+def has_shared_mixtures(part: Part) -> bool:
+    """Whether the part sorts every dialect's frames into the same mixtures, without any label."""
+    return part.system.explains == "mixtures" and not part.system.own_mixtures
+
+
+class _Sums:
+    """Of one speaker's frames, under each token, and of the evidence that they gave."""
+
+    def __init__(self, labels: int) -> None:
+        self.evidence, self.seconds = np.zeros((2, labels)), 0.0
+        self._total: Array = np.zeros(1)  # as in `_sums`, the last value is the count of frames
+        self._sums: dict[TierKey, dict[str, Array]] = defaultdict(dict)
+
+    def add(self, rows: _Rows, tiers: Mapping[TierKey, Tier]) -> None:
+        # An encoder's lower layer is closer to the sound, and knows less of the words around it.
+        frames = np.concatenate([own.get("lower", own["frames"]) for own in rows.features])
+        frames = np.c_[frames.astype(np.float32), np.ones(len(frames), np.float32)][rows.speech]
+        self._total = self._total + frames.sum(axis=0)
+        for key, tier in tiers.items():
+            names = np.array([*tier.tokens, PAUSE])[tier.holding(rows.moments[rows.speech])]
+            for name in set(names.tolist()) - NOT_SPEECH:
+                own = self._sums[key]
+                own[name] = own.get(name, 0) + frames[names == name].sum(axis=0)
+
+    def means(self) -> dict[TierKey, dict[str, Array]]:
+        """Less the speaker's mean, which holds most of the voice and the microphone."""
+        usual = self._total[:-1] / max(self._total[-1], 1)
+        return {
+            key: {name: (x[:-1] / x[-1] - usual).astype(np.float16) for name, x in own.items()}
+            for key, own in self._sums.items()
+        }
+
+
+def _rows(front_end: FrontEnd, clip: Clip, windows: list[Window], cache: Cache) -> _Rows:
+    features = list(islice(clip.features[front_end.identity].read(cache), len(windows)))
+    hops = list(map(front_end.row_hops, windows, features, strict=True))
+    moments, speech = [], []
+    for window, own in zip(windows, hops, strict=True):
+        middles = (own.sum(axis=1) // 2).clip(0, len(window.speech) - 1)
+        moments.append(clip.utterance.start + (window.positions[middles] + 0.5) / HOPS_PER_SECOND)
+        speech.append(window.speech[middles])
+    return _Rows(np.concatenate(moments), np.concatenate(speech), hops, features)
+
+
+def _tiers_of(
+    part: Part, clip: Clip, windows: list[Window], rows: _Rows, found: list[Attribution], cache: Cache
+) -> Iterator[Tier]:
+    """The part's tokens, or its best mixtures: once, or for each label if it has its own."""
+    if isinstance(part.source, Recogniser):
+        yield _recognised(part.source, clip, windows, cache)
+        return
+    if part.system.explains == "tokens":
+        tokeniser = Tokeniser(part.parameters)
+        best = [tokeniser.best_units(features)[:, None] for features in rows.features]
+    else:
+        best = [own.mixtures for own in found if own.mixtures is not None]
+    speech = np.split(rows.speech, np.cumsum([len(own) for own in rows.hops])[:-1])
+    for column in range(best[0].shape[1] if best else 0):
+        # Counted from 1, so that 0 can be a pause.
+        numbers = [(own[:, column] + 1) * mask for own, mask in zip(best, speech, strict=True)]
+        units, hops = zip(*map(runs, numbers, rows.hops, strict=True), strict=True)
+        names = [[f"u{unit - 1}" if unit else PAUSE for unit in own.tolist()] for own in units]
+        yield _tier(clip, windows, names, hops)
+
+
+def _recognised(recogniser: Recogniser, clip: Clip, windows: list[Window], cache: Cache) -> Tier:
+    units, rows = recogniser.units, _rows(recogniser, clip, windows, cache)
+    known = dict(zip(token_keys(" ".join(units)).tolist(), units, strict=True))
+    keys = (own["tokens"].astype(np.uint64).tolist() for own in rows.features)
+    return _tier(clip, windows, [[known[key] for key in own] for own in keys], rows.hops)
+
+
+def _tier(
+    clip: Clip, windows: list[Window], names: Sequence[Sequence[str]], hops: Sequence[Array]
+) -> Tier:
+    """From each window's tokens, and (tokens, 2) their hops in it."""
+    start = clip.utterance.start
+    return Tier.of(
+        Interval(round(start + x.start, 2), round(start + x.end, 2), x.text)
+        for window, own, spans in zip(windows, names, hops, strict=True)
+        for x in timed(own, spans, window.positions)
+    )

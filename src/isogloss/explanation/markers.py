@@ -1,0 +1,169 @@
+"""The tokens of a tier that a dialect uses more, or says differently, across its speakers."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from isogloss.core.arrays import Array
+from isogloss.explanation.listener import Speaker, TierKey
+from isogloss.explanation.tiers import NOT_SPEECH, WORDS, Tier
+from isogloss.stats import markers
+from isogloss.stats.markers import LEAST_SPEAKERS, Pronunciations
+from isogloss.stats.ngrams import EMPTY, find, ngram_keys, orders_of, token_keys
+
+_MOST_NGRAMS, _MOST_SOUNDS = 30_000, 400  # those that the most speakers have are tested
+_CANDIDATES = 20  # for each n-gram that is wanted
+_EXPLAINED = 0.7  # a shorter n-gram is left out if a longer one has this share of its lead
+_NOT_SPEECH_KEYS = token_keys(" ".join(NOT_SPEECH))
+
+
+class Marker(NamedTuple):
+    label: int
+    tokens: tuple[str, ...]
+    merit: float
+    false_rate: float
+    rates: Array  # (labels,)
+    showing: Array  # (labels, 2): the speakers who show it, and those who could have
+    rival: int
+    speakers: list[int]  # who have it, from the one who shows it most to the one who does least
+
+
+class Study:
+    """One tier of all the speakers, whose labels are `truth`."""
+
+    def __init__(
+        self, speakers: Sequence[Speaker], truth: Array, key: TierKey, order: int = 1
+    ) -> None:
+        self._speakers, self._truth, self._key, self._order = speakers, truth, key, order
+        self._labels = int(truth.max()) + 1
+        bags = [
+            np.unique(np.concatenate([_ngrams(x, order).ravel() for x in self._tiers(i)]), return_counts=True)
+            for i in range(len(speakers))
+        ]
+        keys, users = np.unique(np.concatenate([own for own, _ in bags]), return_counts=True)
+        users[keys == EMPTY] = 0
+        widest = np.argsort(-users, kind="stable")[:_MOST_NGRAMS]
+        self._vocabulary = np.sort(keys[widest[users[widest] >= LEAST_SPEAKERS]])
+        rates, columns, sizes = [], [], []
+        for own, counts in bags:
+            orders, places = orders_of(own), find(self._vocabulary, own)
+            totals = np.bincount(orders + 1, counts, order + 1)[1:]
+            rates.append(counts[places >= 0] / totals[orders[places >= 0]])
+            columns.append(places[places >= 0])
+            sizes.append(totals[0])
+        rows = np.repeat(np.arange(len(bags)), list(map(len, columns)))
+        shape = len(bags), len(self._vocabulary)
+        self._rates = csc_array((np.concatenate(rates), (rows, np.concatenate(columns))), shape)
+        # The rates of someone who says only a few words are mostly noise, so they count for less.
+        self._weights = np.minimum(1, np.array(sizes) / max(1, np.median(sizes)))
+
+    def used_more(self, level: float, top: int) -> list[Marker]:
+        """Each label's `top` n-grams by their lead over the nearest rival, at a false rate."""
+        if not len(self._vocabulary):
+            return []
+        usage = markers.used_more(self._rates, self._truth, self._weights, self._labels)
+        firm = (usage.false_rates <= level) & (usage.rates.argmax(axis=0) == usage.labels)
+        found = []
+        for label in range(self._labels):
+            ranked = np.flatnonzero(firm & (usage.labels == label))
+            ranked = ranked[np.argsort(-usage.leads[ranked], kind="stable")][: _CANDIDATES * top]
+            own = [self._usage_marker(label, column, usage) for column in ranked]
+            own = [x for x in own if x.showing[label, 0] >= LEAST_SPEAKERS]
+            leads = {x.tokens: x.rates[label] - x.rates[x.rival] for x in own}
+            found += [x for x in own if not _explained(x.tokens, leads)][:top]
+        return found
+
+    def said_differently(self, level: float, top: int) -> list[Marker]:
+        """Each label's `top` tokens by how far its speakers stand apart, at a false rate."""
+        sounds = [speaker.sounds.get(self._key, {}) for speaker in self._speakers]
+        common = Counter(name for own in sounds for name in sorted(own)).most_common(_MOST_SOUNDS)
+        names, features = [name for name, count in common if count >= 2 * LEAST_SPEAKERS], []
+        for name in names:
+            users = [i for i, own in enumerate(sounds) if name in own]
+            features.append(Pronunciations(np.array(users), np.array([sounds[i][name] for i in users])))
+        _, false_rates = markers.said_differently(features, self._truth, self._labels)
+        found = []
+        for label in range(self._labels):
+            own = [
+                self._sound_marker(label, names[i], features[i], float(false_rates[i, label]))
+                for i in np.flatnonzero(false_rates[:, label] <= level)
+            ]
+            own = [x for x in own if x.showing[label, 0] >= LEAST_SPEAKERS]
+            found += sorted(own, key=lambda marker: -marker.merit)[:top]
+        return found
+
+    def _tiers(self, speaker: int) -> list[Tier]:
+        return [x.tiers.get(self._key, Tier("", None)) for x in self._speakers[speaker].recordings]
+
+    def _counts(self, speakers: Array) -> Array:
+        return np.bincount(self._truth[speakers], minlength=self._labels)
+
+    def _column(self, column: int) -> tuple[Array, Array]:
+        """The speakers who have an n-gram, and their rates."""
+        own = slice(*self._rates.indptr[column : column + 2])
+        return self._rates.indices[own], self._rates.data[own]
+
+    def _usage_marker(self, label: int, column: int, usage: markers.Usage) -> Marker:
+        (users, rates), key = self._column(column), self._vocabulary[column]
+        users = users[np.argsort(-rates * self._weights[users], kind="stable")]
+        for tier in self._tiers(users[0]):
+            if len(places := np.argwhere(_ngrams(tier, self._order) == key)):
+                last, before = places[0]
+                break
+        means = usage.rates[:, column]
+        return Marker(
+            label,
+            tuple(tier.tokens[last - before : last + 1]),
+            float(usage.leads[column]),
+            float(usage.false_rates[column]),
+            means,
+            np.c_[self._counts(users), np.bincount(self._truth)],
+            _rival(means, label),
+            users.tolist(),
+        )
+
+    def _sound_marker(self, label: int, name: str, said: Pronunciations, false_rate: float) -> Marker:
+        margins, own = said.margins(self._truth == label), self._truth[said.speakers] == label
+        showing = np.c_[self._counts(said.speakers[margins > 0]), self._counts(said.speakers)]
+        spread = np.sqrt((margins[own].var() + margins[~own].var()) / 2) + 1e-9
+        merit = (margins[own].mean() - margins[~own].mean()) / spread
+        import os
+        if (how := os.environ.get("RANK")) == "z":
+            merit = said.cohesion((self._truth == label)[:, None] * 1.0)[0]
+        elif how and self._key == WORDS:
+            ev = np.array([np.concatenate([r.evidence[np.array(r.tiers[WORDS].tokens) == name, label] for r in self._speakers[i].recordings]).mean() for i in said.speakers])
+            merit = ev[own].mean() - ev[~own].mean()
+            if how == "evd":
+                merit /= np.sqrt(ev[own].var() + ev[~own].var())
+        rates = np.zeros(len(self._truth))
+        (column,) = find(self._vocabulary, _ngrams(Tier(name, None), 1)[0])
+        users, values = self._column(column)
+        rates[users] = values
+        means = np.bincount(self._truth, rates * self._weights) / np.bincount(self._truth, self._weights).clip(1e-9)
+        rival = _rival(showing[:, 0] / (showing[:, 1] + 1), label)
+        ordered = said.speakers[np.argsort(-margins, kind="stable")].tolist()
+        return Marker(label, (name,), float(merit), false_rate, means, showing, rival, ordered)
+
+
+def _ngrams(tier: Tier, order: int) -> Array:
+    """(tokens, order): the n-grams that end at each token, or EMPTY if they hold a pause."""
+    tokens = token_keys(tier.text)
+    keys, places = ngram_keys(tokens, order), np.arange(len(tokens))
+    pauses = np.where((tokens[:, None] == _NOT_SPEECH_KEYS).any(axis=1), places, -1)
+    keys[(places - np.maximum.accumulate(pauses))[:, None] <= np.arange(order)] = EMPTY
+    return keys
+
+
+def _rival(values: Array, label: int) -> int:
+    return int(np.where(np.arange(len(values)) == label, -np.inf, values).argmax())
+
+
+def _explained(name: tuple[str, ...], leads: dict[tuple[str, ...], float]) -> bool:
+    def times_in(longer: tuple[str, ...]) -> int:
+        return sum(longer[i : i + len(name)] == name for i in range(len(longer)))
+
+    longer = (other for other in leads if len(other) > len(name))
+    return any(times_in(other) * leads[other] >= _EXPLAINED * leads[name] for other in longer)

@@ -1,0 +1,130 @@
+"""Tests for what marks a dialect: something that it uses more, or says differently.
+
+Each speaker counts once. What chance alone would find is learned by shuffling their labels.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from isogloss.core.arrays import Array
+
+LEAST_SPEAKERS = 3  # who have a marker, and who are compared with them
+SHUFFLES = 499
+
+
+def false_discovery_rates(observed: Array, shuffled: Iterable[Array]) -> Array:
+    """For each statistic, the share of false findings expected among those at least as high.
+
+    `shuffled` has blocks of all the statistics under each of SHUFFLES shufflings, in any shape.
+    """
+    order = np.argsort(observed, axis=None, kind="stable")
+    ascending, beaten = observed.ravel()[order], np.zeros(observed.size + 1)
+    for block in shuffled:
+        # A shuffling that happens to give the true labels must tie, despite any rounding.
+        places = ascending.searchsorted(block[block > 0] * (1 + 1e-4), "right")
+        beaten += np.bincount(places, minlength=len(beaten))
+    # The true labelling counts as one of the shufflings, so that no rate is ever zero.
+    expected = (1 + beaten[::-1].cumsum()[::-1][1:]) / (1 + SHUFFLES)
+    found = observed.size - ascending.searchsorted(ascending)
+    rates = np.ones(observed.size)
+    rates[order] = np.minimum.accumulate(np.where(ascending > 0, expected / found, 1).clip(max=1))
+    return rates.reshape(observed.shape)
+
+
+class Usage(NamedTuple):
+    """For each feature: who uses it most, and how firmly."""
+
+    labels: Array  # (features,)
+    leads: Array  # (features,) in standard errors over the nearest rival; 0 if the halves differ
+    false_rates: Array  # (features,)
+    rates: Array  # (labels, features): the mean over speakers
+
+
+def used_more(rates: Any, truth: Array, weights: Array, labels: int) -> Usage:
+    """Test the sparse `rates` (speakers, features), of speakers in a random order.
+
+    The speakers are dealt into halves. What one half shows counts only as far as the other does.
+    """
+    half = np.empty(len(truth), int)
+    half[np.argsort(truth, kind="stable")] = np.arange(len(truth)) % 2
+    by_feature, shares = rates.T.tocsr().astype(np.float32), weights / weights.sum()
+    spread = np.sqrt((by_feature.power(2) @ shares - (by_feature @ shares) ** 2).clip(1e-30))
+
+    def means_of(groups: Array, count: int) -> tuple[Array, Array]:
+        members = (groups[:, None] == np.arange(count)) * weights[:, None]
+        members = (members / members.sum(axis=0).clip(1e-9)).astype(np.float32)
+        return (by_feature @ members).T, (members**2).sum(axis=0)
+
+    def leads_of(truth: Array) -> tuple[Array, Array]:
+        means, variances = means_of(half * labels + truth, 2 * labels)
+        means, variances = means.reshape(2, labels, -1), variances.reshape(2, labels)
+        best = means.argmax(axis=1)
+        features = np.flatnonzero(best[0] == best[1])
+        *_, rival, top = np.sort(means[:, :, features], axis=1).swapaxes(0, 1)
+        errors = np.sqrt(variances[:, best[0, features]] + variances.mean(axis=1, keepdims=True))
+        leads = np.zeros(len(spread))
+        leads[features] = ((top - rival) / errors).min(axis=0) / spread[features]
+        return best[0], leads
+
+    def shufflings() -> Iterator[Array]:
+        random, shuffled = np.random.default_rng(0), truth.copy()
+        for _ in range(SHUFFLES):
+            for side in (half == 0, half == 1):
+                shuffled[side] = random.permutation(truth[side])
+            yield leads_of(shuffled)[1]
+
+    best, leads = leads_of(truth)
+    false_rates = false_discovery_rates(leads, shufflings())
+    return Usage(best, leads, false_rates, means_of(truth, labels)[0])
+
+
+class Pronunciations:
+    """How alike each two speakers are, in how they say one word or sound."""
+
+    def __init__(self, speakers: Array, vectors: Array) -> None:
+        """`vectors` (speakers, dims) describe those `speakers`, of whom there must be four."""
+        self.speakers, count = speakers, len(speakers)
+        centred = vectors - vectors.mean(axis=0, dtype=np.float32)
+        centred /= centred.std(axis=0) + 1e-6
+        centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6
+        products = centred @ centred.T
+        # U-centring (Székely and Rizzo, 2014): nobody is compared with themselves, and so the
+        # likeness within any group is zero on average if it was drawn by chance.
+        np.fill_diagonal(products, 0)
+        rows = products.sum(axis=1) / (count - 2)
+        products += rows.sum() / (count - 1) - rows - rows[:, None]
+        np.fill_diagonal(products, 0)
+        self._likeness = products / (np.sqrt((products**2).sum() / (count * (count - 1))) + 1e-12)
+
+    def cohesion(self, members: Array) -> Array:
+        """(groups,): by how many deviations each group's speakers are more alike than by chance.
+
+        `members` (all speakers, groups) is 1 where a speaker is in a group, and else 0.
+        """
+        members = members[self.speakers]
+        count, own = len(members), members.sum(axis=0)
+        rest = count - own
+        pairs = 2 * own * (own - 1) * rest * (rest - 1) / ((count - 2) * (count - 3))
+        total = (members * (self._likeness @ members)).sum(axis=0)
+        return np.where(np.minimum(own, rest) >= LEAST_SPEAKERS, total / np.sqrt(pairs.clip(1)), 0)
+
+    def margins(self, members: Array) -> Array:
+        """For each of its speakers, how much nearer to the `members` (all speakers,) than to the
+        rest they are. Each is compared only with other people."""
+        own = members[self.speakers].astype(bool)
+        to_own, to_rest = (self._likeness @ side / (side.sum() - side) for side in (own, ~own))
+        nearer = to_own - to_rest
+        return np.asarray(nearer - (nearer[own].mean() + nearer[~own].mean()) / 2)
+
+
+def said_differently(
+    features: Sequence[Pronunciations], truth: Array, labels: int
+) -> tuple[Array, Array]:
+    """Each label's cohesion in each feature, and its false discovery rate: (features, labels)."""
+    random = np.random.default_rng(0)
+    members = np.eye(labels, dtype=np.float32)[truth]
+    shuffled = np.hstack([random.permutation(members) for _ in range(SHUFFLES)])
+    observed = np.array([own.cohesion(members) for own in features]).reshape(-1, labels)
+    return observed, false_discovery_rates(observed, (own.cohesion(shuffled) for own in features))
