@@ -21,8 +21,8 @@ from .explanation.recording import explain_recording as explain_recording
 from .model.identify import identify as identify
 from .model.model import Model as Model
 from .model.model import load_model as load_model
-from .reports.recording import write_account as write_account
 from .reports.explanation import write_explanation as write_explanation
+from .reports.recording import write_account as write_account
 from .reports.report import export_report as export_report
 from .reports.report import write_report as write_report
 from .training.adapt import adapt as adapt

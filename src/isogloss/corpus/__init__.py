@@ -177,6 +177,8 @@ def _read(source: Path, layout: ModuleType, options: CorpusOptions) -> Corpus:
         )
     if not corpus:
         raise CorpusError(f"{source} holds no recordings.")
+    # Its folder tells one test.csv from another. The whole path might name the user.
+    corpus.name = "/".join(Path(os.path.abspath(source)).parts[1:][-2:])
     return corpus
 
 

@@ -55,7 +55,10 @@ def _read_whisper_json(path: Path) -> Tiers:
         # WhisperX leaves out the times of what it could not align, such as numbers.
         timed = (word for word in words if None not in (word.get("start"), word.get("end")))
         seconds = cells.required_seconds
-        found = [Interval(seconds(str(x["start"])), seconds(str(x["end"])), x["word"].strip()) for x in timed]
+        found = [
+            Interval(seconds(str(x["start"])), seconds(str(x["end"])), x["word"].strip())
+            for x in timed
+        ]
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise CorpusError(f"{path} is not a transcript as WhisperX writes it: {error!r}") from error
     return [("words", found)] if found else []
@@ -66,7 +69,10 @@ def _read_ctm(path: Path) -> Tiers:
     return [
         (
             "words" if own.channel is None else f"words of channel {own.channel}",
-            [Interval(*span, text) for span, text in zip(own.stream.times or (), own.stream.text.split(), strict=True)],
+            [
+                Interval(*span, text)
+                for span, text in zip(own.stream.times or (), own.stream.text.split(), strict=True)
+            ],
         )
         for own in read_transcripts(path, "words", None)
     ]
@@ -111,7 +117,9 @@ class Annotations:
     def _choose(self, utterance: Utterance, kind: Kind) -> list[list[Interval]]:
         tiers, wanted = self._read(utterance.path), self._tiers[kind]
         if wanted:
-            chosen = [tier for tier in tiers if tier[0].strip().casefold() == wanted.strip().casefold()]
+            chosen = [
+                tier for tier in tiers if tier[0].strip().casefold() == wanted.strip().casefold()
+            ]
             if tiers and not chosen:
                 names = [name for name, _ in tiers]
                 raise CorpusError(f"{utterance.path}: {unknown('tier', wanted, names)}")

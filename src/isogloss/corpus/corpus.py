@@ -51,13 +51,14 @@ class Corpus:
     Attributes:
         set_aside: The labelled rows that `keep` or `min_speakers` left out. They are not among
             its utterances, and only `train` reads them, as examples of other dialects.
+        name: What reports call it, such as its file's name.
     """
 
     def __init__(
-        self, utterances: Iterable[Utterance], set_aside: Iterable[Utterance] = ()
+        self, utterances: Iterable[Utterance], set_aside: Iterable[Utterance] = (), name: str = ""
     ) -> None:
         self.utterances = _with_unique_ids(tuple(utterances))
-        self.set_aside = tuple(set_aside)
+        self.set_aside, self.name = tuple(set_aside), name
 
     def __len__(self) -> int:
         return len(self.utterances)
@@ -87,12 +88,11 @@ class Corpus:
             return self
         if not any(u.path for u in self):
             raise OptionError("A channel was chosen, but the corpus has no audio.")
-        return Corpus(
-            *(
-                [u._replace(channel=channel) if u.channel is None else u for u in rows]
-                for rows in (self.utterances, self.set_aside)
-            )
+        utterances, set_aside = (
+            [u._replace(channel=channel) if u.channel is None else u for u in rows]
+            for rows in (self.utterances, self.set_aside)
         )
+        return Corpus(utterances, set_aside, self.name)
 
     def split(self, test: float = 0.2, seed: int = 0) -> tuple[Corpus, Corpus]:
         """Split by speaker into (train, test), with about the share `test` of each dialect's.

@@ -44,7 +44,7 @@ def compare(
     Args:
         test: A corpus to test on, in place of folds of `corpus`.
         scores: Other systems' scores of the tested recordings. Without `systems`, none is trained.
-        learning_curve: Also train on a third of the speakers, a ninth, and so on.
+        learning_curve: Also train on fewer speakers, in four steps down to two a dialect.
 
     The other arguments are those of `train`.
 
@@ -55,7 +55,9 @@ def compare(
     """
     workers, values = Workers.split_from(options)
     whose, values = split_voice_options(values)
-    corpus = choose_voices(as_corpus(corpus), whose)
+    corpus, test = as_corpus(corpus), None if test is None else as_corpus(test)
+    name = ", tested on ".join(own.name for own in (corpus, test) if own and own.name)
+    corpus = choose_voices(corpus, whose)
     plan = make_recipe(
         corpus, systems, tokens, recipe, with_detector(values, whose), CompareOptions
     )
@@ -70,7 +72,7 @@ def compare(
         spelling = {label_key(label): label for label in corpus.labels}
         test = Corpus(
             u._replace(dialect=spelling.get(label_key(u.dialect or ""), u.dialect))
-            for u in choose_voices(as_corpus(test), whose)
+            for u in choose_voices(test, whose)
         )
         require_common_labels(test.labels, corpus.labels)
 
@@ -91,7 +93,7 @@ def compare(
             )
     if files:
         found = with_outside_scores(found, files, settings)
-    found = replace(found, notes=(*notes, *found.notes))
+    found = replace(found, notes=(*notes, *found.notes), corpus_name=name)
     for note in found.notes:
         log.warning(note)
     return found

@@ -44,6 +44,7 @@ class Comparison:
     learning_curve: dict[str, dict[int, Estimate]] = field(default_factory=dict)
     cut: float | None = None  # seconds, if the trials are pieces of recordings
     notes: tuple[str, ...] = ()  # what could not be checked, and how files of scores were read
+    corpus_name: str = ""
 
     @cached_property
     def figures(self) -> dict[str, Performance]:

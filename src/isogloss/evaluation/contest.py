@@ -26,6 +26,7 @@ from isogloss.training.dataset import Dataset, build_dataset
 from isogloss.training.heldout import HeldOut, require_spread, speaker_folds
 from isogloss.training.recipe import Recipe
 
+_CURVE_POINTS = 5
 _NO_SECRET = b""  # for hashes that are never saved
 
 
@@ -123,12 +124,13 @@ class Contest:
     def _learning_curve(
         self, splits: Sequence[_Split], whole: dict[str, Trials]
     ) -> dict[str, dict[int, Estimate]]:
-        """Balanced accuracy with fewer speakers: each size is about a third of the next."""
+        """Balanced accuracy with fewer speakers: down to two, by even ratios."""
         places = [_speaker_places(split.training, self._settings.seed) for split in splits]
-        size = int(max(own.max() for own in places)) + 1
-        points = {size: whole}
-        while size > 2:
-            size = max(2, round(size / 3))
+        most = int(max(own.max() for own in places)) + 1
+        points = {most: whole}
+        for size in set(np.geomspace(2, most, _CURVE_POINTS).round().astype(int).tolist()) - set(
+            points
+        ):
             fewer = [
                 _Split(data.subset(own < size), tests)
                 for (data, tests), own in zip(splits, places, strict=True)

@@ -1,6 +1,7 @@
 """Testing a model on speakers that it has not heard."""
 
 import logging
+import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from itertools import compress
@@ -74,6 +75,8 @@ class Evaluation:
     cut: float | None  # seconds, if the trials are pieces of recordings
     notes: tuple[str, ...]  # what was left out or went unchecked, and how scores were read
     open_set_cavg: Estimate | None
+    model_name: str
+    corpus_name: str
 
     def __repr__(self) -> str:
         accuracy = f"balanced accuracy {self.balanced_accuracy:.3f}"
@@ -119,7 +122,10 @@ def evaluate(
     """
     workers, values = Workers.split_from(options)
     whose, values = split_voice_options(values)
-    settings, corpus, cut = TestOptions.parse(values), choose_voices(as_corpus(corpus), whose), None
+    settings, corpus, cut = TestOptions.parse(values), as_corpus(corpus), None
+    corpus_name, corpus = corpus.name, choose_voices(corpus, whose)
+    file = os.path.basename(model) if isinstance(model, str | os.PathLike) else "another system"
+    model_name = model.title if isinstance(model, Model) else f"the scores of {file}"
     if not corpus.labels:
         raise CorpusError(NO_LABELS)
     if isinstance(model, Model):
@@ -193,4 +199,6 @@ def evaluate(
         cut,
         tuple(notes),
         open_set,
+        model_name,
+        corpus_name,
     )

@@ -1,6 +1,6 @@
 """What separates a model's dialects in a corpus: words, sounds and n-grams."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,13 +25,14 @@ from isogloss.explanation.findings import Explanation, Finding, Kind, Section
 from isogloss.explanation.hearing import Hearing, split_options
 from isogloss.explanation.illustration import Spot, illustrate
 from isogloss.explanation.ipa import to_ipa
-from isogloss.explanation.listener import Speaker, TierKey, has_shared_mixtures
+from isogloss.explanation.listener import Speaker, has_shared_mixtures
 from isogloss.explanation.markers import Marker, Study
 from isogloss.explanation.naming import Cover
-from isogloss.explanation.tiers import PHONES, WORDS
-from isogloss.frontends.token_stream import WORD_EDGE, TokenStream
+from isogloss.explanation.tiers import PHONES, WORDS, TierKey
+from isogloss.frontends.token_stream import TokenStream
 from isogloss.inference.scorer import Part
 from isogloss.model.model import Model
+from isogloss.runtime.account import read_secret
 from isogloss.runtime.run import Run
 from isogloss.stats.squashing import salience
 
@@ -78,10 +79,14 @@ def explain(
         own = [columns[label_key(each[0].utterance.dialect or "")] for each in speakers]
         present, truth = np.unique(own, return_inverse=True)
         _require_two(set(own), model)
-        seconds = float(np.clip(_MOST_SECONDS / len(speakers), _LEAST_SECONDS, _SECONDS_PER_SPEAKER))
+        seconds = float(
+            np.clip(_MOST_SECONDS / len(speakers), _LEAST_SECONDS, _SECONDS_PER_SPEAKER)
+        )
         heard = hearing.hear(speakers, seconds, found.run)
-        labels = [model.labels[k] for k in present]
-        sections = _Sections(hearing, heard, truth, labels, present, top, clips, found.run).make()
+        labels, unheard = [model.labels[k] for k in present], _are_unheard(found.clips, model)
+        sections = _Sections(
+            hearing, heard, truth, labels, present, unheard, top, clips, found.run
+        ).make()
     sizes = np.bincount(truth)
     # (speakers, 2): what speech and pauses gave to each one's own dialect
     evidence = np.array([speaker.evidence[:, k] for speaker, k in zip(heard, own, strict=True)])
@@ -93,6 +98,7 @@ def explain(
         speaker_basis(found.utterances),
         pauses / (speech + pauses + 1e-12),
         model.record.channel,
+        unheard,
         tuple(hearing.notes),
     )
 
@@ -103,6 +109,14 @@ def _require_two(dialects: set[str | None] | set[int], model: Model) -> None:
             f"The corpus must have two of the model's dialects ({', '.join(model.labels)[:300]}) "
             "to compare them. To explain one of its recordings, pass --recording ID."
         )
+
+
+def _are_unheard(clips: Sequence[Clip], model: Model) -> bool:
+    """Whether it is certain that the model was trained on none of these speakers."""
+    try:
+        return not model.provenance.refuse_overlap(clips, False, read_secret())
+    except CorpusError:
+        return False
 
 
 def _by_speaker(clips: Sequence[Clip], model: Model, sampled: bool = False) -> list[list[Clip]]:
@@ -138,6 +152,7 @@ class _Sections:
     truth: Array  # (speakers,) positions in `labels`
     labels: list[str]
     columns: Array  # (labels,) their positions among the model's
+    unheard: bool
     top: int
     clips: bool
     run: Run
@@ -152,7 +167,10 @@ class _Sections:
         with self.run.workers.progress("Testing against shuffled labels", None):
             answers = [list(self._markers(question, level)) for question in questions]
         spots = [
-            [illustrate(x, key, self.speakers, self.truth, self._quotes(question)) for key, x in own]
+            [
+                illustrate(x, key, self.speakers, self.truth, self._quotes(question))
+                for key, x in own
+            ]
             for question, own in zip(questions, answers, strict=True)
         ]
         cut = self._cut([spot for own in spots for pair in own for spot in chain(*pair)])
@@ -185,8 +203,11 @@ class _Sections:
         key, part = question.key, question.part
         if question.merit != "divergence":
             study = Study(self.speakers, self.truth, key, question.order)
-            test = study.said_differently if question.merit == "said" else study.used_more
-            yield from ((key, marker) for marker in test(level, self.top))
+            if question.merit == "said":
+                found = study.said_differently(level, self.top, self.columns, self.unheard)
+            else:
+                found = study.used_more(level, self.top)
+            yield from ((key, marker) for marker in found)
             return
         assert part and not isinstance(key, str)
         divergences = part.system.divergences(part.parameters)

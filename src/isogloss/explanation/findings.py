@@ -9,7 +9,12 @@ from isogloss.core.utterance import SpeakerBasis
 from isogloss.explanation.examples import Example
 
 Kind = Literal["words", "sounds", "mixtures", "n-grams"]
-_NOUNS = {"words": "Words", "sounds": "Sounds", "mixtures": "Classes of sound", "n-grams": "Sequences"}
+_NOUNS = {
+    "words": "Words",
+    "sounds": "Sounds",
+    "mixtures": "Classes of sound",
+    "n-grams": "Sequences",
+}
 _VERBS = {"said": "said differently", "used": "used more", "divergence": "of its own"}
 
 
@@ -53,4 +58,5 @@ class Explanation:
     speakers_from: SpeakerBasis
     pause_share: float  # of the evidence for the right dialects that the model took from pauses
     channel: Check | None  # what training found in the pauses of its own corpus
+    unheard: bool  # whether it is certain that the model was trained on none of these speakers
     notes: tuple[str, ...]  # what is missing, and how to get it

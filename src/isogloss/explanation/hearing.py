@@ -7,23 +7,23 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import batched, chain
+from typing import Any
 
 from isogloss.clips.clip import Clip
 from isogloss.core.errors import CorpusError, ModelError, OptionError
 from isogloss.core.options import ExplainOptions, VoiceOptions
-from typing import Any
-from isogloss.corpus.turns import split_voice_options
-from isogloss.runtime.workers import Workers
-from isogloss.corpus.textgrid import kind_of_tier
 from isogloss.corpus.annotations import Annotations, Kind
+from isogloss.corpus.textgrid import kind_of_tier
+from isogloss.corpus.turns import split_voice_options
 from isogloss.explanation.listener import Given, Listener, Speaker
-from isogloss.explanation.tiers import PHONES, WORDS, Tier, plain_words
+from isogloss.explanation.tiers import PHONES, WORDS, Tier, TierKey, plain_words
 from isogloss.frontends.encoder import EFFORTS, Encoder, EncoderOptions
 from isogloss.frontends.encoder.checkpoint import Checkpoint, anchored, find_checkpoint
 from isogloss.frontends.recogniser import Recogniser
 from isogloss.frontends.sources import Sources
 from isogloss.inference.identifier import Identifier
 from isogloss.runtime.run import Run
+from isogloss.runtime.workers import Workers
 from isogloss.systems.spec import Spec, split_spec
 from isogloss.words.transcriber import Transcriber
 
@@ -66,12 +66,14 @@ class Hearing:
     def sources(self) -> Sources:
         """What the clips must have features of."""
         sources = self.identifier.sources
-        return Sources.of([*sources.front_ends, *sources.streams, *filter(None, [self._recogniser])])
+        return Sources.of(
+            [*sources.front_ends, *sources.streams, *filter(None, [self._recogniser])]
+        )
 
     def hear(self, speakers: Sequence[Sequence[Clip]], seconds: float, run: Run) -> list[Speaker]:
         """Up to so many `seconds` of each speaker's speech. Dialects should take turns."""
         clips = sorted(chain.from_iterable(speakers), key=lambda clip: clip.utterance.path)
-        given: dict[str, dict[str, Tier]] = {clip.utterance.id: {} for clip in clips}
+        given: dict[str, dict[TierKey, Tier]] = {clip.utterance.id: {} for clip in clips}
         if not self._checkpoint:
             self._annotate(clips, "words", given)
         if not self._recogniser:
@@ -79,7 +81,10 @@ class Hearing:
         listener = Listener(self.identifier, run.cache, seconds)
         own = (part.source for part in self.identifier.parts if isinstance(part.source, Recogniser))
         if PHONES not in self.origins and (recogniser := self._recogniser or next(own, None)):
-            listener, self.origins[PHONES] = replace(listener, recogniser=recogniser), recogniser.title
+            listener, self.origins[PHONES] = (
+                replace(listener, recogniser=recogniser),
+                recogniser.title,
+            )
         if WORDS not in self.origins and self.identifier.sources.audio:
             listener = replace(listener, transcriber=self._transcriber(listener, speakers, run))
         items = [[(clip, given[clip.utterance.id]) for clip in own] for own in speakers]
@@ -87,7 +92,9 @@ class Hearing:
         stage = "Transcribing" if listener.transcriber else "Attributing scores"
         return list(chain.from_iterable(run.workers.stage(stage, partial(_hear, listener), shards)))
 
-    def _annotate(self, clips: list[Clip], kind: Kind, given: dict[str, dict[str, Tier]]) -> None:
+    def _annotate(
+        self, clips: list[Clip], kind: Kind, given: dict[str, dict[TierKey, Tier]]
+    ) -> None:
         """Only if most clips have them: a mix of two sources could pass for a mark of dialect."""
         found = {x.utterance.id: self._annotations.tokens(x.main_voice, kind) for x in clips}
         streams = {name: stream for name, stream in found.items() if stream}
@@ -104,7 +111,7 @@ class Hearing:
         if 0 < len(streams) < len(clips):
             rest = "the others add none" if kind in self.origins else "they are not used"
             self.notes.append(
-                f"Only {len(streams)} of {len(clips)} recordings have their {kind} written down, so {rest}."
+                f"Only {len(streams)} of {len(clips)} recordings come with {kind}, so {rest}."
             )
         elif kind == WORDS and self.options.annotations and not streams:
             self.notes.append(f"{self.options.annotations} has no words for these recordings.")
@@ -148,7 +155,9 @@ class Hearing:
         except ModelError as error:
             if self._checkpoint:
                 raise
-            self.notes.append(f"There are no words. {error} Name another Whisper with --transcriber.")
+            self.notes.append(
+                f"There are no words. {error} Name another Whisper with --transcriber."
+            )
             return None
         self.origins[WORDS] = f"Whisper's transcripts ({transcriber.checkpoint.source}, {language})"
         return transcriber

@@ -4,14 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from isogloss.core.arrays import Array
 from isogloss.core.utterance import Utterance
 from isogloss.explanation.examples import Place
-from isogloss.explanation.listener import Heard, Speaker, TierKey
+from isogloss.explanation.listener import Heard, Speaker
 from isogloss.explanation.markers import Marker
-from isogloss.explanation.tiers import NOT_SPEECH, WORDS
+from isogloss.explanation.tiers import NOT_SPEECH, WORDS, TierKey
 from isogloss.frontends.token_stream import WORD_EDGE
 
 EXAMPLES = 3
@@ -49,13 +47,19 @@ def illustrate(
         turns[i], seen[truth[i]] = seen[truth[i]], seen[truth[i]] + 1
     others = sorted(others, key=turns.__getitem__)[:_SHORT_LIST]
     found = {
-        i: [x for heard in speakers[i].recordings for x in _occurrences(heard, key, marker.tokens, quote)]
+        i: [
+            x
+            for heard in speakers[i].recordings
+            for x in _occurrences(heard, key, marker.tokens, quote)
+        ]
         for i in own + others
     }
     seconds: dict[str | None, float] = {}
     for i in own:
         for word in dict.fromkeys(x.word for x in found[i] if x.word):
-            seconds[word] = seconds.get(word, 0) + max(x.seconds for x in found[i] if x.word == word)
+            seconds[word] = seconds.get(word, 0) + max(
+                x.seconds for x in found[i] if x.word == word
+            )
     shared = Counter(word for i in others for word in {x.word for x in found[i]})
 
     def worth(word: str | None) -> tuple[int, float]:
@@ -87,17 +91,24 @@ def _occurrences(
         if tier.times is None:
             place = Place(None, None, quoted(tokens, first, after, _CONTEXT))
             # One in the middle of a line reads best.
-            yield _Occurrence(Spot(heard.utterance, place), None, min(first, len(tokens) - after, _CONTEXT) / 10)
+            yield _Occurrence(
+                Spot(heard.utterance, place), None, min(first, len(tokens) - after, _CONTEXT) / 10
+            )
             continue
         start, end = float(tier.times[first, 0]), float(tier.times[after - 1, 1])
-        place, word = Place(start, end, quoted(tokens, first, after, _TIMED_CONTEXT) if quote else None), None
+        place, word = (
+            Place(start, end, quoted(tokens, first, after, _TIMED_CONTEXT) if quote else None),
+            None,
+        )
         if words and words.times is not None:
             holders = words.holding(tier.times[[first, after - 1]].mean(axis=1))
             held = words.tokens[holders[0] : holders[1] + 1] if holders.min() >= 0 else []
             if held and not NOT_SPEECH.intersection(held):
                 word = " ".join(held)
                 edges = words.times[holders[0], 0], words.times[holders[1], 1]
-                place = Place(min(start, float(edges[0])), max(end, float(edges[1])), ("", word, ""))
+                place = Place(
+                    min(start, float(edges[0])), max(end, float(edges[1])), ("", word, "")
+                )
         yield _Occurrence(Spot(heard.utterance, place), word, end - start)
 
 
@@ -107,6 +118,10 @@ def quoted(tokens: Sequence[str], first: int, after: int, reach: int) -> tuple[s
         reach *= 4
         parts = tokens[max(0, first - reach) : first], tokens[first:after], tokens[after:][:reach]
         before, own, rest = ("".join(part).replace(WORD_EDGE, " ") for part in parts)
-        return before.partition(" ")[2] if " " in before else before, own, rest.rpartition(" ")[0] if " " in rest else rest
+        return (
+            before.partition(" ")[2] if " " in before else before,
+            own,
+            rest.rpartition(" ")[0] if " " in rest else rest,
+        )
     earlier, later = tokens[max(0, first - reach) : first], tokens[after:][:reach]
     return " ".join([*earlier, ""]), " ".join(tokens[first:after]), " ".join(["", *later])

@@ -1,7 +1,5 @@
 """Goes through a speaker's recordings, and lines up words, phones and a model's evidence."""
 
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, islice
@@ -13,9 +11,10 @@ from isogloss.audio.speech import HOPS_PER_SECOND
 from isogloss.audio.windows import Window
 from isogloss.clips.clip import Clip
 from isogloss.core.arrays import Array, Arrays
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import Stream, Utterance
 from isogloss.corpus.textgrid import Interval
-from isogloss.explanation.tiers import NOT_SPEECH, PAUSE, PHONES, WORDS, Tier, plain_word
+from isogloss.explanation.sounds import Sound, SoundSums, Track
+from isogloss.explanation.tiers import PAUSE, PHONES, WORDS, Tier, TierKey, plain_word
 from isogloss.frontends.base import FrontEnd
 from isogloss.frontends.recogniser import Recogniser, runs, timed
 from isogloss.frontends.token_stream import TokenStream
@@ -28,10 +27,7 @@ from isogloss.systems.tokens import Tokeniser
 from isogloss.voices.reader import Reader
 from isogloss.words.transcriber import Transcriber
 
-TierKey = str | tuple[int, int]
-"""WORDS, PHONES, or a part's number and a column of its mixtures, which is 0 for its tokens."""
-
-Given = Mapping[str, Tier]
+Given = Mapping[TierKey, Tier]
 
 
 class Heard(NamedTuple):
@@ -44,8 +40,7 @@ class Heard(NamedTuple):
 
 class Speaker(NamedTuple):
     recordings: list[Heard]
-    # For each tier, the mean frame of each kind of token, less the speaker's own mean.
-    sounds: dict[TierKey, dict[str, Array]]
+    sounds: dict[TierKey, dict[str, Sound]]  # for each kind of token that is heard in its frames
     evidence: Array  # (2, labels): the share of the fused scores from speech, and from pauses
 
 
@@ -73,9 +68,9 @@ class Listener:
         windows = list(self.windows([clip for clip, _ in items]))
         everything = [window for own in windows for window in own]
         words = self.transcriber.words(everything, self.cache) if self.transcriber else None
-        recordings, sums = [], _Sums(len(self.identifier.parameters.labels))
+        recordings, sums = [], SoundSums(len(self.identifier.parameters.labels))
         for (clip, given), own in zip(items, windows, strict=False):
-            tiers: dict[TierKey, Tier] = {name: tier for name, tier in given.items()}
+            tiers: dict[TierKey, Tier] = dict(given)
             if words:
                 found = list(islice(words, len(own)))
                 names = [[plain_word(word.text) for word in each] for each in found]
@@ -84,7 +79,7 @@ class Listener:
             if self.recogniser:
                 tiers[PHONES] = _recognised(self.recogniser, clip, own, self.cache)
             recordings.append(self._hear(clip, own, tiers, sums))
-        return Speaker(recordings, sums.means(), sums.evidence / max(sums.seconds, 1e-9))
+        return Speaker(recordings, sums.sounds(), sums.shares())
 
     def windows(self, clips: Sequence[Clip]) -> Iterator[list[Window]]:
         """The main voice's windows of each clip in turn, until there is enough speech."""
@@ -101,69 +96,50 @@ class Listener:
                     yield [step for step in main if isinstance(step, Window)]
                     left -= clip.speech_seconds
 
-    def _hear(self, clip: Clip, windows: list[Window], tiers: dict[TierKey, Tier], sums: _Sums) -> Heard:
-        weights = self.identifier.parameters.calibration.weights
-        words = tiers.get(WORDS, Tier("", None))
-        evidence = np.zeros((len(words.tokens), sums.evidence.shape[1]))
-        frames: _Rows | None = None
-        for number, part in enumerate(self.identifier.parts[:-1]):
+    def _hear(
+        self, clip: Clip, windows: list[Window], tiers: dict[TierKey, Tier], sums: SoundSums
+    ) -> Heard:
+        parts, utterance = self.identifier.parts[:-1], clip.utterance
+        weights, seconds = (
+            self.identifier.parameters.calibration.weights,
+            [x.speech_seconds for x in windows],
+        )
+        evidence, sounds = [], []
+        for number, part in enumerate(parts):
             if isinstance(part.source, TokenStream):
-                times = part.source.times(clip.utterance)
-                text = unicodedata.normalize("NFC", " ".join(part.source.token_names(clip.utterance)))
-                tiers[number, 0] = Tier(text, np.array(times) if times else None)
+                text = " ".join(part.source.token_names(utterance))
+                tiers[number, 0] = Tier.of_stream(Stream("", text, part.source.times(utterance)))
             elif isinstance(part.source, FrontEnd):
                 rows = _rows(part.source, clip, windows, self.cache)
                 attribute = part.system.attributor(part.parameters)
-                found = [attribute(x, clip.utterance.gender) for x in rows.features]
-                for column, tier in enumerate(_tiers_of(part, clip, windows, rows, found, self.cache)):
-                    tiers[number, column] = tier
-                if all(len(own.parts) for own in found):
-                    seconds = (window.speech_seconds for window in windows)
-                    added = np.concatenate([x.parts * s for x, s in zip(found, seconds, strict=True)])
+                found = [attribute(features, utterance.gender) for features in rows.features]
+                own = _tiers_of(part, clip, windows, rows, found, self.cache)
+                tiers |= {(number, column): tier for column, tier in enumerate(own)}
+                if any(len(x.parts) for x in found):
+                    added = np.concatenate(
+                        [x.parts * s for x, s in zip(found, seconds, strict=True) if len(x.parts)]
+                    )
                     added = weights[number] * (added - added.mean(axis=1, keepdims=True))
-                    sums.evidence += np.array([rows.speech, ~rows.speech]) @ added
-                    inside = words.holding(rows.moments)
-                    np.add.at(evidence, inside[inside >= 0], added[inside >= 0])
-                if part.source.gives == "frames" and (not frames or "lower" in rows.features[0]):
-                    frames = rows
-        sums.seconds += sum(window.speech_seconds for window in windows)
-        if frames:
-            parts = self.identifier.parts
-            sums.add(frames, {k: x for k, x in tiers.items() if isinstance(k, str) or has_shared_mixtures(parts[k[0]])})
-        return Heard(clip.utterance, tiers, evidence)
+                    evidence.append(Track(rows.moments, rows.speech, added))
+                if part.source.gives == "frames":
+                    frames = (
+                        features["frames"] if x.residuals is None else x.residuals
+                        for x, features in zip(found, rows.features, strict=True)
+                    )
+                    sounds.append(Track(rows.moments, rows.speech, np.concatenate(list(frames))))
+        sounded = {
+            key: tier
+            for key, tier in tiers.items()
+            if isinstance(key, str) or has_shared_mixtures(parts[key[0]])
+        }
+        richest = max(sounds, key=lambda track: track.values.shape[1], default=None)
+        sums.add(sounded, evidence, richest, sum(seconds))
+        return Heard(utterance, tiers, sums.by_token(tiers.get(WORDS, Tier("", None)), evidence))
 
 
 def has_shared_mixtures(part: Part) -> bool:
     """Whether the part sorts every dialect's frames into the same mixtures, without any label."""
     return part.system.explains == "mixtures" and not part.system.own_mixtures
-
-
-class _Sums:
-    """Of one speaker's frames, under each token, and of the evidence that they gave."""
-
-    def __init__(self, labels: int) -> None:
-        self.evidence, self.seconds = np.zeros((2, labels)), 0.0
-        self._total: Array = np.zeros(1)  # as in `_sums`, the last value is the count of frames
-        self._sums: dict[TierKey, dict[str, Array]] = defaultdict(dict)
-
-    def add(self, rows: _Rows, tiers: Mapping[TierKey, Tier]) -> None:
-        # An encoder's lower layer is closer to the sound, and knows less of the words around it.
-        frames = np.concatenate([own.get("lower", own["frames"]) for own in rows.features])
-        frames = np.c_[frames.astype(np.float32), np.ones(len(frames), np.float32)][rows.speech]
-        self._total = self._total + frames.sum(axis=0)
-        for key, tier in tiers.items():
-            names = np.array([*tier.tokens, PAUSE])[tier.holding(rows.moments[rows.speech])]
-            for name in set(names.tolist()) - NOT_SPEECH:
-                own = self._sums[key]
-                own[name] = own.get(name, 0) + frames[names == name].sum(axis=0)
-
-    def means(self) -> dict[TierKey, dict[str, Array]]:
-        """Less the speaker's mean, which holds most of the voice and the microphone."""
-        usual = self._total[:-1] / max(self._total[-1], 1)
-        return {
-            key: {name: (x[:-1] / x[-1] - usual).astype(np.float16) for name, x in own.items()}
-            for key, own in self._sums.items()
-        }
 
 
 def _rows(front_end: FrontEnd, clip: Clip, windows: list[Window], cache: Cache) -> _Rows:
@@ -178,7 +154,12 @@ def _rows(front_end: FrontEnd, clip: Clip, windows: list[Window], cache: Cache) 
 
 
 def _tiers_of(
-    part: Part, clip: Clip, windows: list[Window], rows: _Rows, found: list[Attribution], cache: Cache
+    part: Part,
+    clip: Clip,
+    windows: list[Window],
+    rows: _Rows,
+    found: list[Attribution],
+    cache: Cache,
 ) -> Iterator[Tier]:
     """The part's tokens, or its best mixtures: once, or for each label if it has its own."""
     if isinstance(part.source, Recogniser):

@@ -1,6 +1,6 @@
 """The tokens of a tier that a dialect uses more, or says differently, across its speakers."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,15 +8,16 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from isogloss.core.arrays import Array
-from isogloss.explanation.listener import Speaker, TierKey
-from isogloss.explanation.tiers import NOT_SPEECH, WORDS, Tier
+from isogloss.explanation.listener import Speaker
+from isogloss.explanation.tiers import NOT_SPEECH, Tier, TierKey
 from isogloss.stats import markers
-from isogloss.stats.markers import LEAST_SPEAKERS, Pronunciations
+from isogloss.stats.markers import LEAST_SPEAKERS, Evidence, Likeness
 from isogloss.stats.ngrams import EMPTY, find, ngram_keys, orders_of, token_keys
 
 _MOST_NGRAMS, _MOST_SOUNDS = 30_000, 400  # those that the most speakers have are tested
 _CANDIDATES = 20  # for each n-gram that is wanted
 _EXPLAINED = 0.7  # a shorter n-gram is left out if a longer one has this share of its lead
+_RECORDING_SECONDS = 10  # evidence is given in nats, for a recording with this much speech
 _NOT_SPEECH_KEYS = token_keys(" ".join(NOT_SPEECH))
 
 
@@ -40,7 +41,10 @@ class Study:
         self._speakers, self._truth, self._key, self._order = speakers, truth, key, order
         self._labels = int(truth.max()) + 1
         bags = [
-            np.unique(np.concatenate([_ngrams(x, order).ravel() for x in self._tiers(i)]), return_counts=True)
+            np.unique(
+                np.concatenate([_ngrams(x, order).ravel() for x in self._tiers(i)]),
+                return_counts=True,
+            )
             for i in range(len(speakers))
         ]
         keys, users = np.unique(np.concatenate([own for own, _ in bags]), return_counts=True)
@@ -70,28 +74,41 @@ class Study:
         for label in range(self._labels):
             ranked = np.flatnonzero(firm & (usage.labels == label))
             ranked = ranked[np.argsort(-usage.leads[ranked], kind="stable")][: _CANDIDATES * top]
-            own = [self._usage_marker(label, column, usage) for column in ranked]
+            own = [self._usage_marker(label, column, usage) for column in ranked.tolist()]
             own = [x for x in own if x.showing[label, 0] >= LEAST_SPEAKERS]
             leads = {x.tokens: x.rates[label] - x.rates[x.rival] for x in own}
             found += [x for x in own if not _explained(x.tokens, leads)][:top]
         return found
 
-    def said_differently(self, level: float, top: int) -> list[Marker]:
-        """Each label's `top` tokens by how far its speakers stand apart, at a false rate."""
+    def said_differently(
+        self, level: float, top: int, columns: Array, unheard: bool
+    ) -> list[Marker]:
+        """Each label's `top` tokens by the evidence that they give for it, at a false rate.
+
+        `columns` are the labels' places in the evidence. Unless the speakers are `unheard` by the
+        model, it would find its own labels in anything, so their frames are tested in its place.
+        """
         sounds = [speaker.sounds.get(self._key, {}) for speaker in self._speakers]
         common = Counter(name for own in sounds for name in sorted(own)).most_common(_MOST_SOUNDS)
-        names, features = [name for name, count in common if count >= 2 * LEAST_SPEAKERS], []
+        names = [name for name, count in common if count >= 2 * LEAST_SPEAKERS]
+        features: list[Evidence | Likeness] = []
+        evidence = []
         for name in names:
-            users = [i for i, own in enumerate(sounds) if name in own]
-            features.append(Pronunciations(np.array(users), np.array([sounds[i][name] for i in users])))
-        _, false_rates = markers.said_differently(features, self._truth, self._labels)
+            users = np.flatnonzero([name in own for own in sounds])
+            frames, added = map(np.array, zip(*(sounds[i][name] for i in users), strict=True))
+            added = added[:, columns] - added[:, columns].mean(axis=1, keepdims=True)
+            evidence.append(added)
+            features.append(
+                Evidence(users, added) if unheard and added.any() else Likeness(users, frames)
+            )
+        false_rates = markers.said_differently(features, self._truth, self._labels)
         found = []
         for label in range(self._labels):
             own = [
-                self._sound_marker(label, names[i], features[i], float(false_rates[i, label]))
+                self._sound_marker(label, names[i], features[i], evidence[i], false_rates[i, label])
                 for i in np.flatnonzero(false_rates[:, label] <= level)
             ]
-            own = [x for x in own if x.showing[label, 0] >= LEAST_SPEAKERS]
+            own = [x for x in own if x.merit > 0 and x.showing[label, 0] >= LEAST_SPEAKERS]
             found += sorted(own, key=lambda marker: -marker.merit)[:top]
         return found
 
@@ -125,27 +142,26 @@ class Study:
             users.tolist(),
         )
 
-    def _sound_marker(self, label: int, name: str, said: Pronunciations, false_rate: float) -> Marker:
-        margins, own = said.margins(self._truth == label), self._truth[said.speakers] == label
+    def _sound_marker(
+        self, label: int, name: str, said: Evidence | Likeness, evidence: Array, false_rate: float
+    ) -> Marker:
+        margins, own = said.margins(self._truth, label), self._truth[said.speakers] == label
         showing = np.c_[self._counts(said.speakers[margins > 0]), self._counts(said.speakers)]
-        spread = np.sqrt((margins[own].var() + margins[~own].var()) / 2) + 1e-9
-        merit = (margins[own].mean() - margins[~own].mean()) / spread
-        import os
-        if (how := os.environ.get("RANK")) == "z":
-            merit = said.cohesion((self._truth == label)[:, None] * 1.0)[0]
-        elif how and self._key == WORDS:
-            ev = np.array([np.concatenate([r.evidence[np.array(r.tiers[WORDS].tokens) == name, label] for r in self._speakers[i].recordings]).mean() for i in said.speakers])
-            merit = ev[own].mean() - ev[~own].mean()
-            if how == "evd":
-                merit /= np.sqrt(ev[own].var() + ev[~own].var())
+        # Some systems cannot tell which frames gave their score.
+        values = evidence[:, label] / _RECORDING_SECONDS if evidence.any() else margins
+        merit = values[own].mean() - values[~own].mean()
         rates = np.zeros(len(self._truth))
         (column,) = find(self._vocabulary, _ngrams(Tier(name, None), 1)[0])
         users, values = self._column(column)
         rates[users] = values
-        means = np.bincount(self._truth, rates * self._weights) / np.bincount(self._truth, self._weights).clip(1e-9)
+        means = np.bincount(self._truth, rates * self._weights) / np.bincount(
+            self._truth, self._weights
+        ).clip(1e-9)
         rival = _rival(showing[:, 0] / (showing[:, 1] + 1), label)
         ordered = said.speakers[np.argsort(-margins, kind="stable")].tolist()
-        return Marker(label, (name,), float(merit), false_rate, means, showing, rival, ordered)
+        return Marker(
+            label, (name,), float(merit), float(false_rate), means, showing, rival, ordered
+        )
 
 
 def _ngrams(tier: Tier, order: int) -> Array:

@@ -1,12 +1,12 @@
 """Names for mixtures and phones, from the phones, letters and words that they fall in."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from isogloss.explanation.listener import Heard, TierKey
-from isogloss.explanation.tiers import NOT_SPEECH, PHONES, WORDS
+from isogloss.explanation.listener import Heard
+from isogloss.explanation.tiers import NOT_SPEECH, PHONES, WORDS, TierKey
 
 _SAMPLE_WORDS, _MOST_PHONES, _LEAST_SHARE = 3, 3, 0.15
 _MOST_LETTERS = 3
@@ -19,11 +19,17 @@ class Cover:
 
     def __init__(self, recordings: Iterable[Heard], key: TierKey) -> None:
         self._seconds: dict[TierKey, dict[str, dict[str, float]]] = {WORDS: {}, PHONES: {}}
-        self._places: dict[str, dict[tuple[str, int], float]] = defaultdict(lambda: defaultdict(float))
+        self._places: dict[str, dict[tuple[str, int], float]] = defaultdict(
+            lambda: defaultdict(float)
+        )
         for heard in recordings:
             if (tier := heard.tiers.get(key)) is None or tier.times is None:
                 continue
-            names, middles, lengths = tier.tokens, tier.times.mean(axis=1), np.ptp(tier.times, axis=1)
+            names, middles, lengths = (
+                tier.tokens,
+                tier.times.mean(axis=1),
+                np.ptp(tier.times, axis=1),
+            )
             for kind, seconds in self._seconds.items():
                 if (outer := heard.tiers.get(kind)) is None or outer.times is None:
                     continue
@@ -49,7 +55,10 @@ class Cover:
     def phones(self, name: str) -> list[str]:
         """The phones that it covers most."""
         own = self._seconds[PHONES].get(name, {})
-        first, least = sorted(own, key=lambda x: -own[x])[:_MOST_PHONES], _LEAST_SHARE * sum(own.values())
+        first, least = (
+            sorted(own, key=lambda x: -own[x])[:_MOST_PHONES],
+            _LEAST_SHARE * sum(own.values()),
+        )
         return [phone for phone in first if own[phone] >= least] or first[:1]
 
     def letters(self, name: str) -> str | None:

@@ -1,6 +1,5 @@
 """Which words and stretches of one recording spoke for which dialect."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Unpack
@@ -54,7 +53,10 @@ class RecordingExplanation:
     def strongest(self, label: str) -> list[Stretch]:
         """The stretches that spoke most for a dialect, and for none of the likeliest more."""
         rivals = list(self.result.probabilities or {})[:RIVALS]
-        return [self.stretches[i] for i in _strongest([x.evidence for x in self.stretches], label, rivals)]
+        return [
+            self.stretches[i]
+            for i in _strongest([x.evidence for x in self.stretches], label, rivals)
+        ]
 
 
 def _strongest(evidence: Sequence[dict[str, float]], label: str, rivals: list[str]) -> list[int]:
@@ -103,10 +105,13 @@ def explain_recording(
 
     # What each stretch adds to the systems' mean scores, over their constants.
     places: list[tuple[Place, str | None]] = []
-    additions, words = [], []
+    additions: list[Array] = []
+    words: list[Stretch] = []
     of_audio = np.array([[not isinstance(part.source, TokenStream)] for part in model.parts])
     for spans, rows in track.stretches:
-        additions += list((rows.scores - constants) * track.accumulator.shares(rows)[:, None, None] * of_audio)
+        additions += list(
+            (rows.scores - constants) * track.accumulator.shares(rows)[:, None, None] * of_audio
+        )
         places += [(Place(*span), None) for span in (spans + utterance.start).round(2).tolist()]
     for name, added in _by_token(model, utterance, whole.scores[0] - constants).items():
         for place, own in _token_stretches(utterance, name, added, _TOKENS_PER_STRETCH):
@@ -125,10 +130,17 @@ def explain_recording(
     evidence, rivals = evidence_of(additions), list(result.probabilities)[:RIVALS]
     strongest = sorted({i for label in rivals for i in _strongest(evidence, label, rivals)})
     cut = dict(enumerate(examples(utterance, [place for place, _ in places], clips=False)))
-    cut |= zip(strongest, examples(utterance, [places[i][0] for i in strongest], clips), strict=True)
+    cut |= zip(
+        strongest, examples(utterance, [places[i][0] for i in strongest], clips), strict=True
+    )
     stretches = [Stretch(cut[i], evidence[i], name) for i, (_, name) in enumerate(places)]
     return RecordingExplanation(
-        result, named(model.log_likelihoods(whole)[0]), named(constant), stretches, words, tuple(hearing.notes)
+        result,
+        named(model.log_likelihoods(whole)[0]),
+        named(constant),
+        stretches,
+        words,
+        tuple(hearing.notes),
     )
 
 
@@ -144,10 +156,14 @@ def _spoken_words(
     if (tier := heard.tiers.get(WORDS)) is None or tier.times is None or not heard.evidence.any():
         return (), heard.evidence[:0]
     if clip.speech_seconds > _TRANSCRIBED_SECONDS:
-        hearing.notes.append(f"The words are those of the first {_TRANSCRIBED_SECONDS // 60} minutes of speech.")
+        hearing.notes.append(
+            f"The words are those of the first {_TRANSCRIBED_SECONDS // 60} minutes of speech."
+        )
     kept = heard.evidence.any(axis=1) & np.not_equal(tier.tokens, PAUSE)
     spans = zip(tier.tokens, tier.times.tolist(), kept, strict=True)
-    return tuple(Place(*span, ("", word, "")) for word, span, keep in spans if keep), heard.evidence[kept]
+    return tuple(
+        Place(start, end, ("", word, "")) for word, (start, end), keep in spans if keep
+    ), heard.evidence[kept]
 
 
 def _by_token(model: Model, utterance: Utterance, totals: Array) -> dict[str, Array]:
@@ -167,7 +183,9 @@ def _by_token(model: Model, utterance: Utterance, totals: Array) -> dict[str, Ar
             if stream.options.chars:  # an n-gram is credited where it ends
                 edges = np.equal(tokens, WORD_EDGE)
                 owners = (edges.cumsum() - edges - 1).clip(0, count - 1)
-            np.add.at(found.setdefault(name, np.zeros((count, *totals.shape)))[:, i], owners, scores)
+            np.add.at(
+                found.setdefault(name, np.zeros((count, *totals.shape)))[:, i], owners, scores
+            )
     return found
 
 

@@ -11,6 +11,9 @@ from isogloss.core.utterance import Stream
 from isogloss.corpus.textgrid import Interval
 
 WORDS, PHONES = "words", "phones"
+TierKey = str | tuple[int, int]
+"""WORDS, PHONES, or a part's number and a column of its mixtures, which is 0 for its tokens."""
+
 PAUSE = "sil"
 # What aligners and recognisers write for pauses and noises. CTC models put | between words.
 NOT_SPEECH = frozenset("sil SIL pau spn SPN int spk h# epi +NSN+ +SPN+ | <unk> <UNK> <eps>".split())

@@ -2,12 +2,11 @@
 
 import os
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from isogloss.core.arrays import Arrays
 from isogloss.core.options import Options, option
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import Spans, Utterance
 from isogloss.frontends.base import Source
 from isogloss.stats.ngrams import token_keys
 
@@ -49,7 +48,7 @@ class TokenStream(Source):
         """The utterance's tokens, in order."""
         return self._text(utterance).split()
 
-    def times(self, utterance: Utterance) -> Sequence[tuple[float, float]] | None:
+    def times(self, utterance: Utterance) -> Spans | None:
         """Each token's start and end in seconds into the file, if the corpus gives them."""
         stream = utterance.stream(self.options.tokens)
         return stream.times if stream and not self.options.chars else None

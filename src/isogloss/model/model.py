@@ -34,11 +34,22 @@ class Model(Contents):
     Attributes:
         labels: The dialects, in the order of any matrix's columns.
         record: The size of the training data, and in `held_out` the estimate of its accuracy.
+        name: What reports call it: the name of the file that it was loaded from, if any.
     """
+
+    name: str = ""
 
     def __repr__(self) -> str:
         systems = " + ".join(part.system.name for part in self.parts)
         return f"<Model {systems} of {', '.join(self.labels)}>"
+
+    @property
+    def title(self) -> str:
+        """Its name and its systems, for people."""
+        systems = ", ".join(
+            f"{x.system.name} on {x.system.input_title(x.source)}" for x in self.parts
+        )
+        return f"{self.name}: {systems}" if self.name else systems
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the model file. An earlier model is replaced only once this one is complete.
@@ -160,4 +171,4 @@ def load_model(path: StrPath, encoder: StrPath | None = None) -> Model:
     Raises:
         ModelError: If the file is no model, is damaged, or is from a newer release.
     """
-    return Model(**vars(read_model(path, encoder)))
+    return Model(**vars(read_model(path, encoder)), name=os.path.basename(path))

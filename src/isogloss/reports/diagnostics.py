@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.cluster.hierarchy import dendrogram, linkage
+from scipy.spatial.distance import squareform
 from scipy.special import ndtri, softmax
 
 from isogloss.core.arrays import Array
 from isogloss.reports.drawing import colour, legend, shown
 from isogloss.stats import metrics
+from isogloss.stats.pca import principal_axes
 from isogloss.stats.trials import Trials
 
 _DET_TICKS = (0.2, 1, 2, 5, 10, 20, 40, 60, 80)  # percent
 _DET_POINTS = 400
-_MOST_NAMES_ABOVE = 10
+_MARKS = "os^Dv<>"
 
 
 def draw_det(trials: Trials, labels: Sequence[str], axes: Axes) -> None:
@@ -56,48 +60,35 @@ def draw_speakers(accuracies: Array, axes: Axes) -> None:
     axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
 
 
-def draw_map(distances: Array, labels: Sequence[str], axes: Axes) -> None:
-    """Classical scaling, with a line from each dialect to its true nearest neighbour."""
-    centring = np.eye(len(labels)) - 1 / len(labels)
-    variances, directions = np.linalg.eigh(-centring @ distances**2 @ centring / 2)
-    points = directions[:, :-3:-1] * np.sqrt(variances[:-3:-1].clip(0))
-    nearest = np.where(np.eye(len(labels)), np.inf, distances).argmin(axis=1)
-    for k, point in enumerate(points):
-        axes.plot(*points[[k, nearest[k]]].T, color="darkgrey", zorder=1)
-        axes.scatter(*point, color=colour(k), zorder=2)
-    (_names_above if len(labels) <= _MOST_NAMES_ABOVE else _names_beside)(points, labels, axes)
-    axes.set_aspect("equal", "datalim")
-    axes.set(xlabel="A grey line joins each dialect to its nearest")
+def draw_tree(distances: Array, labels: Sequence[str], axes: Axes) -> None:
+    """Average linkage: two branches join at the mean distance between their dialects."""
+    joins = linkage(squareform(distances, checks=False), "average", optimal_ordering=True)
+    size = min(10, 230 / len(labels))
+    names = list(map(shown, labels))
+    style = {"leaf_font_size": size, "link_color_func": lambda _: "C0"}
+    dendrogram(joins, orientation="right", labels=names, ax=axes, **style)
+    axes.grid(False, axis="y")
+    axes.set(xlabel="Mean d′ between the two branches")
 
 
-def _names_above(points: Array, labels: Sequence[str], axes: Axes) -> None:
-    reach = np.ptp(points, axis=0).max() + 1e-9
-    placed: list[Array] = []
-    for k in np.argsort(points[:, 1]):
-        spot = points[k] + [0, 0.025 * reach]
-        while any((np.abs(spot - other) < [0.22 * reach, 0.05 * reach]).all() for other in placed):
-            spot[1] += 0.01 * reach
-        placed.append(spot)
-        axes.plot(*np.array([points[k], spot]).T, color=colour(int(k)), linewidth=0.5)
-        axes.text(spot[0], spot[1], shown(labels[k]), ha="center", va="bottom")
-    axes.margins(0.15)
-
-
-def _names_beside(points: Array, labels: Sequence[str], axes: Axes) -> None:
-    """A column on each side, since so many names would hide the points."""
-    size = min(8.5, 460 / len(labels), 170 / max(len(shown(label)) for label in labels))
-    for side, half in enumerate(np.array_split(np.argsort(points[:, 0]), 2)):
-        for row, k in enumerate(half[np.argsort(points[half, 1])]):
-            line = {"arrowstyle": "-", "linestyle": ":", "relpos": (1 - side, 0.5)}
-            axes.annotate(
-                shown(labels[k]),
-                points[k],
-                (1.04 * side - 0.02, (row + 0.5) / len(half)),
-                textcoords="axes fraction",
-                ha=("right", "left")[side],
-                va="center",
-                fontsize=size,
-                arrowprops=line | {"color": colour(int(k))},
-            )
-    axes.tick_params(left=False, labelleft=False)
-    axes.spines["left"].set_visible(False)
+def draw_map(trials: Trials, labels: Sequence[str], axes: Axes) -> None:
+    """Each speaker at their mean scores, along the two directions in which speakers differ most."""
+    pairs = np.c_[trials.speakers, trials.truth]
+    (_, truth), speaker, counts = (
+        x.T for x in np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
+    )
+    scores = np.zeros((len(counts), len(labels)))
+    np.add.at(scores, speaker, trials.likelihoods / counts[speaker, None])
+    scores -= scores.mean(axis=1, keepdims=True)
+    mean, directions, variances = principal_axes(scores)
+    points, shares = (scores - mean) @ directions[:, :2], variances / (variances.sum() + 1e-30)
+    if line := len(labels) == 2:  # two scores differ in one direction only
+        points[:, 1] = truth + np.random.default_rng(0).uniform(-0.3, 0.3, len(truth))
+    tested = np.unique(truth)
+    for i, k in enumerate(tested):
+        style: dict[str, Any] = {"color": colour(i), "marker": _MARKS[i % len(_MARKS)]}
+        axes.plot(*points[truth == k].T, linestyle="none", markersize=4.5, alpha=0.75, **style)
+    legend(axes, (labels[k] for k in tested))
+    across, up = (f"Nats: {share:.0%} of how speakers differ" for share in shares[:2].clip(0))
+    axes.set(xlabel=across, **{"yticks": []} if line else {"ylabel": up})
+    axes.set_aspect("auto" if line else "equal", "datalim")

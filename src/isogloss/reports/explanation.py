@@ -31,8 +31,8 @@ def warnings(explanation: Explanation) -> list[str]:
     if explanation.pause_share >= _MUCH_FROM_PAUSES:
         verdict = channel.verdict if channel else "not run. Run isogloss audit"
         found.append(
-            f"This model takes {explanation.pause_share:.0%} of its evidence from the pauses, which "
-            "hold the microphone and the room, and no dialect. The audit's check of the pauses in "
+            f"This model takes {explanation.pause_share:.0%} of its evidence from the pauses, "
+            "which hold the microphone and the room. The audit's check of the pauses in "
             f"its training corpus was {verdict}."
         )
     if channel and channel.verdict == "confounded":
@@ -41,7 +41,11 @@ def warnings(explanation: Explanation) -> list[str]:
             "was recorded in the same way, a finding may come from the recordings."
         )
     if (basis := explanation.speakers_from) != "ids":
-        counted = "each recording counts" if basis == "recordings" else f"each of its inferred {basis} counts"
+        counted = (
+            "each recording counts"
+            if basis == "recordings"
+            else f"each of its inferred {basis} counts"
+        )
         found.append(
             f"The corpus has no speaker ids, so {counted} as a speaker, and one person's habit "
             "may get through."
@@ -63,7 +67,10 @@ def write_explanation(
     explanation: Explanation, folder: StrPath, *, overwrite: bool = False
 ) -> Path:
     """Write pages and tables in place of any earlier explanation, and return the first page."""
-    output, basis = Output.files(EXPLANATION, folder, overwrite=overwrite), explanation.speakers_from
+    output, basis = (
+        Output.files(EXPLANATION, folder, overwrite=overwrite),
+        explanation.speakers_from,
+    )
     pages = {
         label: f"dialect-{i}-{re.sub('[^a-z0-9]+', '-', label.lower()).strip('-')[:40]}.html"
         for i, label in enumerate(explanation.speakers, 1)
@@ -124,9 +131,20 @@ def _write_tables(explanation: Explanation, folder: Path) -> None:
         return [*counts, *_others(found, label), found.rival, found.false_rate]
 
     for noun, kinds in (("word", ["words"]), ("sound", ["sounds", "mixtures"])):
-        rows: list[list[object]] = [["dialect", noun, "measure", "value", "source", "name", "as_in", *last]]
+        rows: list[list[object]] = [
+            ["dialect", noun, "measure", "value", "source", "name", "as_in", *last]
+        ]
         rows += (
-            [label, x.title, section.merit, x.merit, section.source, x.name, " ".join(x.words), *figures(label, x)]
+            [
+                label,
+                x.title,
+                section.merit,
+                x.merit,
+                section.source,
+                x.name,
+                " ".join(x.words),
+                *figures(label, x),
+            ]
             for label in labels
             for kind in kinds
             for section, _, x in _strongest_first(explanation, label, kind)
@@ -140,7 +158,20 @@ def _write_tables(explanation: Explanation, folder: Path) -> None:
             for section, rank, x in _rows(explanation, label, kind)
         )
         write_csv(folder / f"{noun}s.csv", rows)
-    rows = [["dialect", "source", "kind", "name", "id", "speaker", "start", "end", "context", "speakers_dialect"]]
+    rows = [
+        [
+            "dialect",
+            "source",
+            "kind",
+            "name",
+            "id",
+            "speaker",
+            "start",
+            "end",
+            "context",
+            "speakers_dialect",
+        ]
+    ]
     for label in labels:
         for section, _, found in _rows(explanation, label):
             for x in (*found.examples, *found.contrasts):
@@ -153,7 +184,10 @@ def explanation_summary(explanation: Explanation) -> str:
     paragraphs, empty = [table([[text]]) for text in warnings(explanation)], []
     for section in explanation.sections:
         rows = [
-            [label, " · ".join(x.title + f" ({x.words[0]})" if x.words else x.title for x in own[:5])]
+            [
+                label,
+                " · ".join(x.title + f" ({x.words[0]})" if x.words else x.title for x in own[:5]),
+            ]
             for label, own in section.findings.items()
             if own
         ]

@@ -47,11 +47,21 @@ def _answer(found: RecordingExplanation) -> list[str]:
     start = "This sounds most like "
     if found.result.status == "unknown":
         start = "This does not sound like any of the model's dialects. The nearest is "
-    parts = [start, first, f" ({percent(best)}), and next like ", second, f" ({percent(next_best)})."]
+    parts = [
+        start,
+        first,
+        f" ({percent(best)}), and next like ",
+        second,
+        f" ({percent(next_best)}).",
+    ]
     ranked = sorted(zip(_leanings(found), range(len(found.words)), strict=True), reverse=True)
     telling = dict.fromkeys(_text(found.words[i]) for leaning, i in ranked if leaning > 0)
     for i, word in enumerate(list(telling)[:_TELLING_WORDS]):
-        parts[-1:] = [parts[-1] + " The words that decide most between them: " if i == 0 else ", ", word, "."]
+        parts[-1:] = [
+            parts[-1] + " The words that decide most between them: " if i == 0 else ", ",
+            word,
+            ".",
+        ]
     return parts
 
 
@@ -61,8 +71,8 @@ def _text(stretch: Stretch) -> str:
 
 def recording_summary(found: RecordingExplanation) -> str:
     totals = _totals(found)
-    paragraphs = [[["".join(_answer(found))]], [totals.header, *totals.rows]]
-    return "\n\n".join(table(rows) for rows in (*paragraphs, *([[x]] for x in found.notes)))
+    answer, *notes = (table([[text]]) for text in ("".join(_answer(found)), *found.notes))
+    return "\n\n".join([answer, table([totals.header, *totals.rows]), *notes])
 
 
 def write_account(
@@ -74,7 +84,9 @@ def write_account(
     full_colour = np.quantile(np.abs(leanings), 0.95) + 1e-12 if len(leanings) else 1
     values = {
         "title": f"What spoke for which dialect in {account.result.id}",
-        "has_audio": any(x.example.samples is not None for x in (*account.stretches, *account.words)),
+        "has_audio": any(
+            x.example.samples is not None for x in (*account.stretches, *account.words)
+        ),
         "picture": data_url("image/svg+xml", render(partial(_draw, account), "svg")),
         "answer": _answer(account),
         "labels": labels,
@@ -84,9 +96,13 @@ def write_account(
     }
 
     def rows(noun: str, stretches: Sequence[Stretch]) -> list[list[object]]:
-        found: list[list[object]] = [["start", "end", noun, *(f"evidence_{x}" for x in labels), "stream"]]
+        found: list[list[object]] = [
+            ["start", "end", noun, *(f"evidence_{x}" for x in labels), "stream"]
+        ]
         for x in stretches:
-            found.append([x.example.start, x.example.end, _text(x), *map(x.evidence.get, labels), x.stream])
+            found.append(
+                [x.example.start, x.example.end, _text(x), *map(x.evidence.get, labels), x.stream]
+            )
         return found
 
     constant = [None, None, "(constant)", *map(account.constant.get, labels), None]

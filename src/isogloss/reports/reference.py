@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from isogloss.core.errors import OptionError, unknown
 from isogloss.core.options import (
     CompareOptions,
-    CorpusOptions, ExplainOptions,
+    CorpusOptions,
+    ExplainOptions,
     Options,
     RunOptions,
     ServerOptions,

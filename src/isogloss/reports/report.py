@@ -19,7 +19,7 @@ from isogloss.reports.drawing import Plot, render, save
 from isogloss.reports.eer_table import eer_table
 from isogloss.reports.export import write_csv
 from isogloss.reports.pages import data_url, write_page
-from isogloss.reports.summaries import METRIC_NAMES, band_name, notices, size_of
+from isogloss.reports.summaries import METRIC_NAMES, band_name, guessing, notices, size_of
 from isogloss.reports.tables import Table, Value
 from isogloss.runtime.outputs import Kind, Output
 from isogloss.stats import metrics
@@ -32,7 +32,7 @@ REPORT = Kind(
 EXPORT = Kind(
     "a report's tables and plots",
     members=r"scores(-\d+)?\.csv|(metrics|differences|raw-eer|learning-curve|confusion|duration"
-    r"|gender|speakers|errors|distances|systems|det|calibration|map)\.(csv|md|tex|svg|pdf)",
+    r"|gender|speakers|errors|distances|systems|det|calibration|map|tree)\.(csv|md|tex|svg|pdf)",
 )
 _WORST, _MOST_PAIRS = 15, 45
 Outcome = Evaluation | Comparison
@@ -42,26 +42,36 @@ Utterances = Sequence[Utterance]
 class _Contents(NamedTuple):
     best: str  # the system that the detailed tables are about, if there are several
     figures: Performance
+    trials: Trials
     tables: dict[str, Table]
     plots: dict[str, Plot]
 
 
 def write_report(outcome: Outcome, path: StrPath, *, overwrite: bool = False) -> None:
     """Write an evaluation or a comparison as one HTML page. It names speakers, and has no audio."""
-    output, (best, figures, tables, drawn) = (
+    output, (best, figures, trials, tables, drawn) = (
         Output.file(REPORT, path, overwrite),
         _contents(outcome),
     )
     title, introduction = "Evaluation", size_of(figures, outcome.cut)
     if isinstance(outcome, Comparison):
         title, introduction = "Comparison of systems", f"{introduction}, on {outcome.protocol}"
+    names = {"Model": getattr(outcome, "model_name", ""), "Corpus": outcome.corpus_name}
     drawn.pop("systems", None)  # the first table says the same
     pictures = {name: data_url("image/svg+xml", render(x, "svg")) for name, x in drawn.items()}
     hardest = replace(tables["speakers"], rows=tables["speakers"].rows[:_WORST])
     text = {"title": title, "introduction": f"{introduction}.", "notices": notices(outcome)}
+    cells = dict(zip(figures.labels, trials.confusion(), strict=True))
+    facts = {
+        "names": names,
+        "guessing": guessing(figures),
+        "figures": figures,
+        "cells": cells,
+        "by_speaker": trials.by_speaker,
+    }
     parts = {"best": best, "tables": tables, "hardest": hardest, "pictures": pictures}
     with output.writing_file() as file:
-        write_page(file, "report.html", **text, **parts)
+        write_page(file, "report.html", **text, **facts, **parts)
 
 
 def export_report(outcome: Outcome, folder: StrPath, *, overwrite: bool = False) -> None:
@@ -110,11 +120,12 @@ def _contents(outcome: Outcome) -> _Contents:
     drawn["speakers"] = partial(diagnostics.draw_speakers, right)
     if len(tested := list(figures.recall)) > 1:
         distances = metrics.separations(trials.likelihoods, trials.truth, trials.weights)
-        drawn["map"] = partial(diagnostics.draw_map, distances, tested)
+        drawn["tree"] = partial(diagnostics.draw_tree, distances, tested)
+        drawn["map"] = partial(diagnostics.draw_map, trials, labels)
         tables.append(Table("distances", ["Dialect", *tested]))
         for name, row in zip(tested, distances.tolist(), strict=True):
             tables[-1].add(name, *(Value(x, False) for x in row))
-    return _Contents(best, figures, {table.name: table for table in tables}, drawn)
+    return _Contents(best, figures, trials, {table.name: table for table in tables}, drawn)
 
 
 def _system_tables(comparison: Comparison) -> Iterator[Table]:

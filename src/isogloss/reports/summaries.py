@@ -58,11 +58,14 @@ def size_of(figures: Performance, cut: float | None = None) -> str:
     return f"{count(figures.recordings, 'recording')} of {speakers}"
 
 
+def guessing(figures: Performance) -> dict[str, str]:
+    """What knowing nothing scores, by the metric's name."""
+    count = len(figures.labels)
+    return {"balanced_accuracy": f"{100 / count:.1f}", "cllr": f"{math.log2(count):.3f}"}
+
+
 def _metrics(figures: Performance, names: list[str]) -> str:
-    chance = {
-        "balanced_accuracy": f"guessing: {100 / len(figures.labels):.1f}",
-        "cllr": f"guessing: {math.log2(len(figures.labels)):.3f}",
-    }
+    chance = {name: f"guessing: {value}" for name, value in guessing(figures).items()}
     rows = []
     for name in names:
         heading, percent = METRIC_NAMES[name]
@@ -196,8 +199,10 @@ def adaptation_summary(record: AdaptationRecord) -> str:
 def evaluation_summary(evaluation: Evaluation) -> str:
     figures = evaluation.figures
     confusion: list[list[object]] = [["True \\ answer", *figures.labels, "Recall, %"]]
-    for label, row in zip(figures.labels, figures.confusion, strict=True):
+    digits = int(evaluation.trials.by_speaker)
+    for label, cells in zip(figures.labels, evaluation.trials.confusion(), strict=True):
         if label in figures.recall:
+            row = (f"{cell:.{digits}f}" for cell in cells)
             confusion.append([label, *row, with_interval(figures.recall[label])])
     durations: list[list[object]] = [["Speech", "Recordings", "Balanced accuracy, %", "Cllr, bits"]]
     for band in figures.by_duration:
@@ -221,6 +226,11 @@ def band_name(band: DurationBand) -> str:
 def notices(outcome: Evaluation | Comparison) -> list[str]:
     """What a reader must know to take the figures rightly."""
     found = list(outcome.notes)
+    trials = [outcome.trials] if isinstance(outcome, Evaluation) else outcome.trials.values()
+    if any(own.by_speaker for own in trials):
+        found.append(
+            "Each speaker counts once, however much they say. A confusion matrix counts speakers too."
+        )
     if outcome.skipped:
         found.append(f"{count(len(outcome.skipped), 'row')} could not be used.")
     if (basis := speaker_basis(outcome.utterances)) == "recordings":

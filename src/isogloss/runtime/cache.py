@@ -168,7 +168,9 @@ class Usage(NamedTuple):
 
 def usage() -> Usage:
     sizes, encoders = [size for _, size, _ in entries()], cache_folder("encoders")
-    converted = sum(path.stat().st_size for path in encoders.iterdir() if path.suffix in (".onnx", ".zip"))
+    converted = sum(
+        path.stat().st_size for path in encoders.iterdir() if path.suffix in (".onnx", ".zip")
+    )
     limit = None if math.isinf(limit_bytes()) else limit_bytes()
     return Usage(str(encoders.parent), len(sizes), sum(sizes), limit, converted)
 

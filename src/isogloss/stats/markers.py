@@ -80,8 +80,31 @@ def used_more(rates: Any, truth: Array, weights: Array, labels: int) -> Usage:
     return Usage(best, leads, false_rates, means_of(truth, labels)[0])
 
 
-class Pronunciations:
-    """How alike each two speakers are, in how they say one word or sound."""
+class Evidence:
+    """What a model makes of one word or sound, in speakers that it was not trained on."""
+
+    def __init__(self, speakers: Array, evidence: Array) -> None:
+        """`evidence` (speakers, labels) is what it gave each label in those `speakers`."""
+        self.speakers, self._evidence = speakers, evidence - evidence.mean(axis=0)
+
+    def firmness(self, members: Array) -> Array:
+        """(runs, labels): by how many deviations a label's evidence is higher in its speakers.
+
+        `members` (all speakers, runs, labels) is 1 where a speaker has a label, and else 0.
+        """
+        members = members[self.speakers]
+        count, own = len(members), members.sum(axis=0)
+        spread = self._evidence.std(axis=0) * np.sqrt(own * (count - own) / (count - 1))
+        total = np.einsum("srl,sl->rl", members, self._evidence)
+        return np.where(np.minimum(own, count - own) >= LEAST_SPEAKERS, total / (spread + 1e-12), 0)
+
+    def margins(self, truth: Array, label: int) -> Array:
+        """For each of its speakers, how far on the side of the label's speakers they lie."""
+        return _from_midpoint(self._evidence[:, label], truth[self.speakers] == label)
+
+
+class Likeness:
+    """How alike each two speakers say one word or sound. It needs no model of the dialects."""
 
     def __init__(self, speakers: Array, vectors: Array) -> None:
         """`vectors` (speakers, dims) describe those `speakers`, of whom there must be four."""
@@ -98,33 +121,33 @@ class Pronunciations:
         np.fill_diagonal(products, 0)
         self._likeness = products / (np.sqrt((products**2).sum() / (count * (count - 1))) + 1e-12)
 
-    def cohesion(self, members: Array) -> Array:
-        """(groups,): by how many deviations each group's speakers are more alike than by chance.
+    def firmness(self, members: Array) -> Array:
+        """(runs, labels): by how many deviations a label's speakers are more alike than by chance.
 
-        `members` (all speakers, groups) is 1 where a speaker is in a group, and else 0.
+        `members` (all speakers, runs, labels) is 1 where a speaker has a label, and else 0.
         """
         members = members[self.speakers]
         count, own = len(members), members.sum(axis=0)
         rest = count - own
         pairs = 2 * own * (own - 1) * rest * (rest - 1) / ((count - 2) * (count - 3))
-        total = (members * (self._likeness @ members)).sum(axis=0)
+        total = (members * np.tensordot(self._likeness, members, 1)).sum(axis=0)
         return np.where(np.minimum(own, rest) >= LEAST_SPEAKERS, total / np.sqrt(pairs.clip(1)), 0)
 
-    def margins(self, members: Array) -> Array:
-        """For each of its speakers, how much nearer to the `members` (all speakers,) than to the
-        rest they are. Each is compared only with other people."""
-        own = members[self.speakers].astype(bool)
+    def margins(self, truth: Array, label: int) -> Array:
+        """For each of its speakers, how much more like the label's other speakers than the rest."""
+        own = truth[self.speakers] == label
         to_own, to_rest = (self._likeness @ side / (side.sum() - side) for side in (own, ~own))
-        nearer = to_own - to_rest
-        return np.asarray(nearer - (nearer[own].mean() + nearer[~own].mean()) / 2)
+        return _from_midpoint(to_own - to_rest, own)
 
 
-def said_differently(
-    features: Sequence[Pronunciations], truth: Array, labels: int
-) -> tuple[Array, Array]:
-    """Each label's cohesion in each feature, and its false discovery rate: (features, labels)."""
+def _from_midpoint(values: Array, own: Array) -> Array:
+    return np.asarray(values - (values[own].mean() + values[~own].mean()) / 2)
+
+
+def said_differently(features: Sequence[Evidence | Likeness], truth: Array, labels: int) -> Array:
+    """(features, labels): the false discovery rate at which each label says each differently."""
     random = np.random.default_rng(0)
     members = np.eye(labels, dtype=np.float32)[truth]
-    shuffled = np.hstack([random.permutation(members) for _ in range(SHUFFLES)])
-    observed = np.array([own.cohesion(members) for own in features]).reshape(-1, labels)
-    return observed, false_discovery_rates(observed, (own.cohesion(shuffled) for own in features))
+    shuffled = np.stack([random.permutation(members) for _ in range(SHUFFLES)], axis=1)
+    observed = np.array([own.firmness(members[:, None]) for own in features]).reshape(-1, labels)
+    return false_discovery_rates(observed, (own.firmness(shuffled) for own in features))

@@ -66,6 +66,17 @@ class Trials(NamedTuple):
     def select(self, mask: Array) -> Trials:
         return Trials(*(field[mask] for field in self))
 
+    @property
+    def by_speaker(self) -> bool:
+        """Whether each speaker counts once, and that differs from each recording doing so."""
+        return bool((self.weights != 1).any())
+
+    def confusion(self) -> Array:
+        """(labels, labels): the weight of each true label, in rows, that got each answer."""
+        cells = np.zeros((self.likelihoods.shape[1],) * 2)
+        np.add.at(cells, (self.truth, self.likelihoods.argmax(axis=1)), self.weights)
+        return cells
+
     def replicates(self, metric: metrics.Metric) -> intervals.Replicates:
         return intervals.replicates(
             metric, self.likelihoods, self.truth, self.speakers, self.weights

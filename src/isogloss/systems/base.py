@@ -25,6 +25,7 @@ class Attribution(NamedTuple):
     # or -1 if it does not count
     mixtures: Array | None = None
     size: int = 0  # the number of mixtures
+    residuals: Array | None = None  # (frames, dims): how each differs from its mixtures' usual one
 
 
 Attributor = Callable[[Arrays, str | None], Attribution]

@@ -94,8 +94,10 @@ class GmmSvm(LinearSystem):
 
         def attribute(features: Arrays, gender: str | None) -> Attribution:
             aligned = _align(self.options, parameters, gmm, features)
-            best = np.where(aligned[0].any(axis=0), aligned[0].argmax(axis=0), -1)[:, None]
-            return Attribution(frame_scores(*aligned, weights), best, len(gmm.weights))
+            posteriors, values, centres, *_ = aligned
+            best = np.where(posteriors.any(axis=0), posteriors.argmax(axis=0), -1)[:, None]
+            residuals = values - posteriors.T @ centres
+            return Attribution(frame_scores(*aligned, weights), best, len(gmm.weights), residuals)
 
         return attribute
 

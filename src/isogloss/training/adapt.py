@@ -96,6 +96,7 @@ def adapt(
     )
     adapted = replace(
         model,
+        name="",
         calibration=replace(
             calibration,
             weights=scale * calibration.weights,

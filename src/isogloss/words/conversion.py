@@ -18,7 +18,9 @@ TOKENIZER, GENERATION = "tokenizer.json", "generation_config.json"
 def convert(checkpoint: Checkpoint, extras: Path, output: Path) -> None:
     """Fill the folder `output` with an int8 model. `extras` has the two files named above."""
     config, generation = checkpoint.config, json.loads((extras / GENERATION).read_bytes())
-    sizes = [config[f"{x}_{y}"] for x in ("encoder", "decoder") for y in ("layers", "attention_heads")]
+    sizes = [
+        config[f"{x}_{y}"] for x in ("encoder", "decoder") for y in ("layers", "attention_heads")
+    ]
     spec = WhisperSpec(*sizes)
     encoder, decoder = checkpoint.weights("encoder"), checkpoint.weights("decoder")
     _set_stack(spec.encoder, encoder)

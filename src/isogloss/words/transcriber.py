@@ -24,9 +24,11 @@ from isogloss.frontends.encoder.whisper_mel import log_mel
 from isogloss.runtime.cache import Cache, MissingEntry, cache_folder, cache_write, scratch_folder
 from isogloss.runtime.files import make_key
 
-_REVISION = 2  # raise it with any change to the conversion, or to the words that come out
+_REVISION = 3  # raise it with any change to the conversion, or to the words that come out
 _MOST_HOPS = 30 * HOPS_PER_SECOND  # Whisper always hears this much, so windows share a pass
 _HOPS_PER_STEP = 2
+_EARLY = 6  # hops by which Whisper's word edges precede those of a forced alignment, at the median
+_LEAST_PAUSE = 10  # hops
 _UNSPACED = ("zh", "yue", "ja", "th", "lo", "my", "km", "bo")  # each token is taken for a word
 _LOOPING = 2.4  # text that compresses by more is one phrase over and over
 _loading = threading.Lock()
@@ -120,12 +122,15 @@ class Transcriber:
             return found
         (aligned,) = model.align(encoded, start, [tokens], int(edges[-1]))
         which, steps = np.array(aligned.alignments).T
-        starts = _HOPS_PER_STEP * steps[np.searchsorted(which, np.arange(len(tokens) + 1))]
+        starts = _EARLY + _HOPS_PER_STEP * steps[np.searchsorted(which, np.arange(len(tokens) + 1))]
         for word, first, after in split_words(tokens, tokenizer, self.language not in _UNSPACED):
             i = min(len(pack), edges.searchsorted((starts[first] + starts[after]) / 2, "right")) - 1
             low, high = (max(0, int(starts[x] - edges[i])) for x in (first, after))
-            # Whisper's words touch, so the pause before one is counted as part of it.
+            # Whisper's words touch, so a pause and a breath are counted as part of one.
             if len(speech := low + np.flatnonzero(pack[i].speech[low:high])):
+                speech = max(
+                    np.split(speech, np.flatnonzero(np.diff(speech) > _LEAST_PAUSE) + 1), key=len
+                )
                 found[i].append(Word(word, int(speech[0]), int(speech[-1]) + 1))
         return found
 
