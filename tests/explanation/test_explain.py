@@ -1,4 +1,5 @@
 import csv
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -31,7 +32,7 @@ def token_corpus(planted="k o k", habit="m u t u"):
 def test_a_planted_ngram_ranks_first_and_a_habit_is_not_listed(system, tmp_path):
     rows = token_corpus()
     found = isogloss.explain(isogloss.train(rows, system), rows)
-    (section,) = found.sections
+    section = found.sections[-1]
     first = section.findings["A"][0]
     assert (first.name, first.users) == ("k o k", 10) and first.rates["A"] > 5 * first.rates["C"]
     assert len({example.speaker for example in first.examples}) == 3
@@ -156,11 +157,62 @@ def test_the_stretches_of_a_token_string_add_up():
     assert "o k" in max(account.stretches, key=lambda s: s.evidence["A"]).example.context[1]
 
 
+@pytest.fixture(scope="module")
+def arabic_script():
+    """Two dialects with a word each of their own, and a word that A shares with C."""
+    random, rows = np.random.default_rng(0), []
+    common = "في من على هذا كان يعني الناس اليوم كل بعد".split()
+    for i in range(240):
+        own = {"A": ["عايز", "كده"], "B": ["بدي"], "C": ["كده"]}[dialect := "ABC"[i % 3]]
+        text = " ".join(random.permutation([*random.choice(common, 12), *own]))
+        rows.append(Utterance(str(i), "", dialect, f"s{i % 60}", streams=(Stream("words", text),)))
+    return rows, isogloss.train(rows, ["prsvm:chars=false", "prsvm:chars=true"])
+
+
+def test_a_word_must_lead_the_nearest_rival_and_letters_stay_joined(arabic_script):
+    rows, model = arabic_script
+    words, _, characters = isogloss.explain(model, rows).sections
+    assert [x.name for x in words.findings["A"]] == ["عايز"] and not words.findings["C"]
+    lines = {u.id: u.streams[0].text for u in rows}
+    for example in characters.findings["A"][0].examples:
+        assert f" {''.join(example.context).strip()} " in f" {lines[example.id]} "
+
+
+def test_a_line_of_text_is_explained_once(arabic_script):
+    rows, model = arabic_script
+    account, text = isogloss.explain_recording(model, rows[0]), rows[0].streams[0].text
+    for parts in (account.stretches, account.words):
+        assert " ".join(x.example.context[1] for x in parts) == text
+        total = account.constant["A"] + sum(x.evidence["A"] for x in parts)
+        assert total == pytest.approx(account.log_likelihoods["A"], abs=1e-5)
+    assert max(account.words, key=lambda x: x.evidence["A"]).example.context[1] == "عايز"
+
+
+def test_pauses_are_never_a_finding():
+    rows = token_corpus(planted="sil k sil sil")
+    found = isogloss.explain(isogloss.train(rows), rows)
+    names = [x.name for section in found.sections for x in section.findings["A"]]
+    assert "k" in names and not any("sil" in name for name in names)
+
+
+@needs_shared
+def test_egyptians_words_are_commonest_in_egyptian():
+    corpus = isogloss.load_corpus(SHARED / "data/arabic-broadcast/train")
+    model = isogloss.train(corpus, "prlm:tokens=words,chars=false,order=1")
+    found = [x.name for x in isogloss.explain(model, corpus).sections[0].findings["EGY"]]
+    counts = {label: Counter() for label in corpus.labels}
+    for u in corpus:
+        counts[u.dialect].update(u.stream("words").text.split())
+    assert len(found) == 10 and {"EAyz", "kdh"} <= set(found)
+    for word in found:
+        assert max(counts, key=lambda x: counts[x][word] / counts[x].total()) == "EGY"
+
+
 @needs_shared
 def test_a_recognisers_ngrams_have_names_and_clips(training):
     folder = SHARED / "data/but-recognizers/PHN_HU_SPDAT_LCRC_N1500"
     model = isogloss.train(training, "prsvm", tokens=folder, audit=False)
-    (section,) = isogloss.explain(model, training, top=2).sections
+    *_, section = isogloss.explain(model, training, top=2).sections
     findings = [x for own in section.findings.values() for x in own]
     assert findings and all(
         set(x.name.split()) <= set((folder / "dicts/phonemes").read_text().split())

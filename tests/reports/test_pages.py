@@ -26,7 +26,8 @@ def check_page(page, path, labels):
     page.on("request", lambda request: requests.append(request.url))
     page.goto(path.as_uri())
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    assert page.locator("script, img[onerror]").count() == 0
+    assert page.locator("img[onerror]").count() == 0
+    assert page.locator("script").count() == min(1, page.locator("[data-sound]").count())
     assert set(labels) <= set(page.locator("bdi").all_text_contents())
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 100)")
     # Nothing sticks out, and no table has to be scrolled, whatever the machine's fonts.
@@ -36,6 +37,31 @@ def check_page(page, path, labels):
             "[...document.querySelectorAll('html, .scroll')]"
             ".every(x => x.scrollWidth <= x.clientWidth)"
         ), font
+    check_phone_dark_and_paper(page)
+
+
+def check_phone_dark_and_paper(page):
+    def every(selector, condition):
+        return page.evaluate(
+            f"[...document.querySelectorAll('{selector}')].every(x => {condition})"
+        )
+
+    def brightness(what):
+        return int(page.evaluate(f"getComputedStyle(document.body).{what}")[4:].split(",")[0])
+
+    fits = "x.scrollWidth <= x.clientWidth"
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.emulate_media(color_scheme="dark")
+    assert every("html, article", fits)
+    assert every("article:has(audio)", "x.offsetHeight < 700")  # a finding with all its clips
+    assert brightness("backgroundColor") < 40 and brightness("color") > 200
+    # Paper is white, 182 mm wide within its margins, and cannot scroll.
+    page.set_viewport_size({"width": 688, "height": 1000})
+    page.emulate_media(media="print")
+    assert brightness("backgroundColor") == 255 and every("html, .scroll", fits)
+    assert every("figcaption", "x.offsetHeight > 0") and page.pdf(format="A4").startswith(b"%PDF")
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.emulate_media(media="screen", color_scheme="light")
 
 
 def test_awkward_labels_show_as_text_and_clips_play(page, corpus, tmp_path):
@@ -82,11 +108,14 @@ def test_few_dialects_and_many(page, dialects, tmp_path):
     systems = ["prsvm:order=2", "prlm:order=1"]
     comparison = isogloss.compare(rows, systems, learning_curve=True, folds=3)
     curve = [point.value for point in comparison.learning_curve["fusion"].values()]
-    assert curve[0] <= curve[-1] == comparison.figures["fusion"].metrics["balanced_accuracy"].value
+    assert (
+        len(curve) >= 4
+        and curve[0] <= curve[-1] == comparison.figures["fusion"].metrics["balanced_accuracy"].value
+    )
     isogloss.write_report(comparison, tmp_path / "report.html")
     check_page(page, tmp_path / "report.html", rows.labels)
     assert (
-        page.locator("img").count() == 5 and page.locator("#confusion tbody tr").count() == dialects
+        page.locator("img").count() == 6 and page.locator("#confusion tbody tr").count() == dialects
     )
     index = isogloss.write_explanation(
         isogloss.explain(isogloss.train(rows, systems), rows), tmp_path / "pages"
@@ -98,6 +127,40 @@ def test_few_dialects_and_many(page, dialects, tmp_path):
     with open(tmp_path / "files/distances.csv", encoding="utf-8-sig") as file:
         distances = np.array([row[1:] for row in csv.reader(file)][1:], float)
     assert np.allclose(distances, distances.T) and not distances.diagonal().any()
+
+
+def test_a_click_plays_a_word(page, encoder_model, tmp_path):
+    account = isogloss.explain_recording(encoder_model, SPEECH)
+    check_page(page, isogloss.write_account(account, tmp_path), encoder_model.labels)
+    assert page.locator(".lead").inner_text().startswith("This sounds most like american (")
+    page.locator(".transcript button").nth(3).click()
+    assert page.evaluate("new Promise(done => player.onended = () => done(player.duration))") == (
+        pytest.approx(len(account.words[3].example.samples) / 16_000, abs=0.01)
+    )
+
+
+def test_a_report_says_what_it_is_of_and_how_it_counts(page, model_file, held_out, tmp_path):
+    talker = held_out[0].speaker
+    rows = [u for u in held_out if u.speaker == talker or u.id.endswith("0")]
+    lines = (f"{u.path},{u.dialect},{u.speaker}\n" for u in rows)
+    (tmp_path / "test.csv").write_text("path,dialect,speaker\n" + "".join(lines))
+    model = isogloss.load_model(model_file)
+    evaluation = isogloss.evaluate(model, tmp_path / "test.csv", per_speaker=True)
+    isogloss.write_report(evaluation, tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    text = page.locator("body").inner_text()
+    for part in (
+        "accents.isogloss",
+        "/test.csv",
+        "accuracy of 25.0%",
+        "% of the recordings unknown",
+    ):
+        assert part in text
+    cells = page.locator("#confusion td.heat").all_text_contents()
+    matrix = np.array([cell.replace("·", "0") for cell in cells], float).reshape(4, 4)
+    assert "Each speaker counts once" in text
+    assert matrix.sum() == pytest.approx(evaluation.figures.speakers, abs=0.2)
+    assert matrix.trace() / matrix.sum() == pytest.approx(evaluation.accuracy, abs=0.02)
 
 
 def test_table_formats():

@@ -62,7 +62,4 @@ def test_it_trains_saves_identifies_and_explains_itself(training, held_out, tmp_
 
 def test_it_fuses_and_a_corpus_is_explained_by_the_systems_that_can(training):
     model = isogloss.train(training, ["spread", QUICK])
-    assert {section.source for section in isogloss.explain(model, training).sections} == {
-        "mfcc",
-        "the mixtures of mfcc",
-    }
+    assert {section.source for section in isogloss.explain(model, training).sections} == {"mfcc"}

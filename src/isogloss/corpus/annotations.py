@@ -48,10 +48,11 @@ def read_elan(path: Path) -> Tiers:
 def _read_whisper_json(path: Path) -> Tiers:
     """As WhisperX and Whisper write it. A JSON file of another kind has no tiers."""
     try:
-        document = json.loads(read_text(path))
-        if not isinstance(document, dict) or "segments" not in document:
+        if '"segments"' not in (text := read_text(path)):
             return []
-        words = [word for segment in document["segments"] for word in segment.get("words", [])]
+        words = [
+            word for segment in json.loads(text)["segments"] for word in segment.get("words", [])
+        ]
         # WhisperX leaves out the times of what it could not align, such as numbers.
         timed = (word for word in words if None not in (word.get("start"), word.get("end")))
         seconds = cells.required_seconds

@@ -36,8 +36,6 @@ from isogloss.runtime.account import read_secret
 from isogloss.runtime.run import Run
 from isogloss.stats.squashing import salience
 
-FALSE_RATE = 0.05  # of all the sections together
-
 _CLIPS_PER_SPEAKER, _MOST_CLIPS = 20, 10_000
 # With audio, in all; but each dialect keeps 20 speakers, and each speaker half a minute.
 _MOST_SPEAKERS, _MOST_SECONDS = 600, 4 * 3600
@@ -83,6 +81,11 @@ def explain(
             np.clip(_MOST_SECONDS / len(speakers), _LEAST_SECONDS, _SECONDS_PER_SPEAKER)
         )
         heard = hearing.hear(speakers, seconds, found.run)
+        if model.sources.audio and PHONES not in hearing.origins:
+            hearing.notes.append(
+                "For sounds in IPA, put an aligner's TextGrids beside the recordings, or name a "
+                "recogniser with --phones."
+            )
         labels, unheard = [model.labels[k] for k in present], _are_unheard(found.clips, model)
         sections = _Sections(
             hearing, heard, truth, labels, present, unheard, top, clips, found.run
@@ -163,9 +166,8 @@ class _Sections:
             raise CorpusError(
                 " ".join(["This model has neither tokens nor mixtures.", *self.hearing.notes])
             )
-        level = FALSE_RATE / len(questions)
         with self.run.workers.progress("Testing against shuffled labels", None):
-            answers = [list(self._markers(question, level)) for question in questions]
+            answers = [list(self._markers(question, len(questions))) for question in questions]
         spots = [
             [
                 illustrate(x, key, self.speakers, self.truth, self._quotes(question))
@@ -199,14 +201,14 @@ class _Sections:
                 else:
                     yield _Question("mixtures", source, "divergence", (number, 0), part=part)
 
-    def _markers(self, question: _Question, level: float) -> Iterator[tuple[TierKey, Marker]]:
+    def _markers(self, question: _Question, among: int) -> Iterator[tuple[TierKey, Marker]]:
         key, part = question.key, question.part
         if question.merit != "divergence":
             study = Study(self.speakers, self.truth, key, question.order)
             if question.merit == "said":
-                found = study.said_differently(level, self.top, self.columns, self.unheard)
+                found = study.said_differently(among, self.top, self.columns, self.unheard)
             else:
-                found = study.used_more(level, self.top)
+                found = study.used_more(among, self.top)
             yield from ((key, marker) for marker in found)
             return
         assert part and not isinstance(key, str)
@@ -217,7 +219,7 @@ class _Sections:
             study = Study(self.speakers, self.truth, (key[0], column))
             own = [
                 x._replace(merit=float(divergences[column, int(x.tokens[0][1:])]))
-                for x in study.used_more(level / len(self.labels), divergences.shape[1])
+                for x in study.used_more(among * len(self.labels), divergences.shape[1])
                 if x.label == label
             ]
             best = sorted(own, key=lambda marker: -marker.merit)[: self.top]

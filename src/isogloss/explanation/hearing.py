@@ -87,6 +87,8 @@ class Hearing:
             )
         if WORDS not in self.origins and self.identifier.sources.audio:
             listener = replace(listener, transcriber=self._transcriber(listener, speakers, run))
+        if self.options.language and not listener.transcriber:
+            raise OptionError("`language` is for Whisper, and here nothing is transcribed.")
         items = [[(clip, given[clip.utterance.id]) for clip in own] for own in speakers]
         shards = list(batched(items, 1 if self.identifier.sources.audio else _SPEAKERS_PER_SHARD))
         stage = "Transcribing" if listener.transcriber else "Attributing scores"

@@ -25,7 +25,7 @@ class Spot(NamedTuple):
 
 class _Occurrence(NamedTuple):
     spot: Spot
-    word: str | None  # that holds it
+    word: str | None  # that holds it; for a word, with its neighbours
     seconds: float
 
 
@@ -100,7 +100,9 @@ def _occurrences(
             Place(start, end, quoted(tokens, first, after, _TIMED_CONTEXT) if quote else None),
             None,
         )
-        if words and words.times is not None:
+        if key == WORDS:  # between its usual neighbours, it is least likely to be misheard
+            word = " ".join(tokens[max(0, first - 1) : after + 1])
+        elif words and words.times is not None:
             holders = words.holding(tier.times[[first, after - 1]].mean(axis=1))
             held = words.tokens[holders[0] : holders[1] + 1] if holders.min() >= 0 else []
             if held and not NOT_SPEECH.intersection(held):

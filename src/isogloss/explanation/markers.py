@@ -11,12 +11,13 @@ from isogloss.core.arrays import Array
 from isogloss.explanation.listener import Speaker
 from isogloss.explanation.tiers import NOT_SPEECH, Tier, TierKey
 from isogloss.stats import markers
-from isogloss.stats.markers import LEAST_SPEAKERS, Evidence, Likeness
+from isogloss.stats.markers import LEAST_SPEAKERS, Evidence, Likeness, listed
 from isogloss.stats.ngrams import EMPTY, find, ngram_keys, orders_of, token_keys
 
 _MOST_NGRAMS, _MOST_SOUNDS = 30_000, 400  # those that the most speakers have are tested
 _CANDIDATES = 20  # for each n-gram that is wanted
 _EXPLAINED = 0.7  # a shorter n-gram is left out if a longer one has this share of its lead
+_BURST = 5  # times the rate in the whole corpus
 _RECORDING_SECONDS = 10  # evidence is given in nats, for a recording with this much speech
 _NOT_SPEECH_KEYS = token_keys(" ".join(NOT_SPEECH))
 
@@ -62,28 +63,33 @@ class Study:
         shape = len(bags), len(self._vocabulary)
         self._rates = csc_array((np.concatenate(rates), (rows, np.concatenate(columns))), shape)
         # The rates of someone who says only a few words are mostly noise, so they count for less.
-        self._weights = np.minimum(1, np.array(sizes) / max(1, np.median(sizes)))
+        self._sizes = np.array(sizes)
+        self._weights = np.minimum(1, self._sizes / max(1, np.median(sizes)))
 
-    def used_more(self, level: float, top: int) -> list[Marker]:
-        """Each label's `top` n-grams by their lead over the nearest rival, at a false rate."""
+    def used_more(self, questions: int, top: int) -> list[Marker]:
+        """Each label's `top` n-grams by their lead over the nearest rival. See `listed`."""
         if not len(self._vocabulary):
             return []
-        usage = markers.used_more(self._rates, self._truth, self._weights, self._labels)
-        firm = (usage.false_rates <= level) & (usage.rates.argmax(axis=0) == usage.labels)
+        usage = markers.used_more(self._tempered(), self._truth, self._weights, self._labels)
+        means = self._means(self._rates)
+        firm = listed(usage.false_rates, questions) & (means.argmax(axis=0) == usage.labels)
         found = []
         for label in range(self._labels):
             ranked = np.flatnonzero(firm & (usage.labels == label))
             ranked = ranked[np.argsort(-usage.leads[ranked], kind="stable")][: _CANDIDATES * top]
-            own = [self._usage_marker(label, column, usage) for column in ranked.tolist()]
+            own = [
+                self._usage_marker(label, column, usage, means[:, column])
+                for column in ranked.tolist()
+            ]
             own = [x for x in own if x.showing[label, 0] >= LEAST_SPEAKERS]
             leads = {x.tokens: x.rates[label] - x.rates[x.rival] for x in own}
             found += [x for x in own if not _explained(x.tokens, leads)][:top]
         return found
 
     def said_differently(
-        self, level: float, top: int, columns: Array, unheard: bool
+        self, questions: int, top: int, columns: Array, unheard: bool
     ) -> list[Marker]:
-        """Each label's `top` tokens by the evidence that they give for it, at a false rate.
+        """Each label's `top` tokens by the evidence that they give for it. See `listed`.
 
         `columns` are the labels' places in the evidence. Unless the speakers are `unheard` by the
         model, it would find its own labels in anything, so their frames are tested in its place.
@@ -106,11 +112,23 @@ class Study:
         for label in range(self._labels):
             own = [
                 self._sound_marker(label, names[i], features[i], evidence[i], false_rates[i, label])
-                for i in np.flatnonzero(false_rates[:, label] <= level)
+                for i in np.flatnonzero(listed(false_rates, questions)[:, label])
             ]
             own = [x for x in own if x.merit > 0 and x.showing[label, 0] >= LEAST_SPEAKERS]
             found += sorted(own, key=lambda marker: -marker.merit)[:top]
         return found
+
+    def _tempered(self) -> csc_array:
+        """The rates, less the bursts that one topic or one habit gives to a rare n-gram."""
+        rates, sizes = self._rates.copy(), self._sizes
+        usual = np.repeat(sizes @ rates / sizes.sum(), np.diff(rates.indptr))
+        rates.data = np.minimum(rates.data, 1 / sizes[rates.indices] + _BURST * usual)
+        return rates
+
+    def _means(self, rates: csc_array) -> Array:
+        """(labels, n-grams): the mean over each label's speakers."""
+        members = (self._truth == np.arange(self._labels)[:, None]) * self._weights
+        return np.asarray(members @ rates / members.sum(axis=1, keepdims=True).clip(1e-9))
 
     def _tiers(self, speaker: int) -> list[Tier]:
         return [x.tiers.get(self._key, Tier("", None)) for x in self._speakers[speaker].recordings]
@@ -123,14 +141,13 @@ class Study:
         own = slice(*self._rates.indptr[column : column + 2])
         return self._rates.indices[own], self._rates.data[own]
 
-    def _usage_marker(self, label: int, column: int, usage: markers.Usage) -> Marker:
+    def _usage_marker(self, label: int, column: int, usage: markers.Usage, means: Array) -> Marker:
         (users, rates), key = self._column(column), self._vocabulary[column]
         users = users[np.argsort(-rates * self._weights[users], kind="stable")]
         for tier in self._tiers(users[0]):
             if len(places := np.argwhere(_ngrams(tier, self._order) == key)):
                 last, before = places[0]
                 break
-        means = usage.rates[:, column]
         return Marker(
             label,
             tuple(tier.tokens[last - before : last + 1]),
@@ -150,13 +167,9 @@ class Study:
         # Some systems cannot tell which frames gave their score.
         values = evidence[:, label] / _RECORDING_SECONDS if evidence.any() else margins
         merit = values[own].mean() - values[~own].mean()
-        rates = np.zeros(len(self._truth))
-        (column,) = find(self._vocabulary, _ngrams(Tier(name, None), 1)[0])
-        users, values = self._column(column)
-        rates[users] = values
-        means = np.bincount(self._truth, rates * self._weights) / np.bincount(
-            self._truth, self._weights
-        ).clip(1e-9)
+        means = self._means(
+            self._rates[:, find(self._vocabulary, _ngrams(Tier(name, None), 1)[0])]
+        )[:, 0]
         rival = _rival(showing[:, 0] / (showing[:, 1] + 1), label)
         ordered = said.speakers[np.argsort(-margins, kind="stable")].tolist()
         return Marker(

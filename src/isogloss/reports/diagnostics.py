@@ -90,5 +90,7 @@ def draw_map(trials: Trials, labels: Sequence[str], axes: Axes) -> None:
         axes.plot(*points[truth == k].T, linestyle="none", markersize=4.5, alpha=0.75, **style)
     legend(axes, (labels[k] for k in tested))
     across, up = (f"Nats: {share:.0%} of how speakers differ" for share in shares[:2].clip(0))
-    axes.set(xlabel=across, **{"yticks": []} if line else {"ylabel": up})
-    axes.set_aspect("auto" if line else "equal", "datalim")
+    if line:
+        axes.set(xlabel="Nats", yticks=[])
+    else:
+        axes.set(xlabel=across, ylabel=up, aspect="equal", adjustable="datalim")

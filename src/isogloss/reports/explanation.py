@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from isogloss.core.keywords import StrPath
-from isogloss.explanation.corpus import FALSE_RATE
 from isogloss.explanation.findings import Explanation, Finding, Section
 from isogloss.reports.export import write_csv
 from isogloss.reports.pages import write_page
 from isogloss.reports.summaries import speaker_count
 from isogloss.reports.text import table
 from isogloss.runtime.outputs import Kind, Output
-from isogloss.stats.markers import SHUFFLES
+from isogloss.stats.markers import FALSE_RATE, SHUFFLES
 
 EXPLANATION = Kind(
     "an explanation",

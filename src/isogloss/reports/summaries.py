@@ -229,7 +229,7 @@ def notices(outcome: Evaluation | Comparison) -> list[str]:
     trials = [outcome.trials] if isinstance(outcome, Evaluation) else outcome.trials.values()
     if any(own.by_speaker for own in trials):
         found.append(
-            "Each speaker counts once, however much they say. A confusion matrix counts speakers too."
+            "Each speaker counts once, however much they say, in the confusion matrix too."
         )
     if outcome.skipped:
         found.append(f"{count(len(outcome.skipped), 'row')} could not be used.")

@@ -12,6 +12,7 @@ from isogloss.core.arrays import Array
 
 LEAST_SPEAKERS = 3  # who have a marker, and who are compared with them
 SHUFFLES = 499
+FALSE_RATE = 0.05
 
 
 def false_discovery_rates(observed: Array, shuffled: Iterable[Array]) -> Array:
@@ -33,19 +34,30 @@ def false_discovery_rates(observed: Array, shuffled: Iterable[Array]) -> Array:
     return rates.reshape(observed.shape)
 
 
+def listed(false_rates: Array, questions: int) -> Array:
+    """Which findings to list, in one of so many families that are tested together.
+
+    A family's best must pass Bonferroni's test among them. Then if no label means anything, the
+    chance that any family lists something is FALSE_RATE at most.
+    """
+    return np.asarray(
+        (false_rates <= FALSE_RATE) & (false_rates.min(initial=1) <= FALSE_RATE / questions)
+    )
+
+
 class Usage(NamedTuple):
     """For each feature: who uses it most, and how firmly."""
 
     labels: Array  # (features,)
     leads: Array  # (features,) in standard errors over the nearest rival; 0 if the halves differ
     false_rates: Array  # (features,)
-    rates: Array  # (labels, features): the mean over speakers
 
 
 def used_more(rates: Any, truth: Array, weights: Array, labels: int) -> Usage:
     """Test the sparse `rates` (speakers, features), of speakers in a random order.
 
-    The speakers are dealt into halves. What one half shows counts only as far as the other does.
+    The speakers are dealt into halves. What one half shows, the other must confirm: a lead
+    counts for at most twice that in the weaker half.
     """
     half = np.empty(len(truth), int)
     half[np.argsort(truth, kind="stable")] = np.arange(len(truth)) % 2
@@ -65,7 +77,8 @@ def used_more(rates: Any, truth: Array, weights: Array, labels: int) -> Usage:
         *_, rival, top = np.sort(means[:, :, features], axis=1).swapaxes(0, 1)
         errors = np.sqrt(variances[:, best[0, features]] + variances.mean(axis=1, keepdims=True))
         leads = np.zeros(len(spread))
-        leads[features] = ((top - rival) / errors).min(axis=0) / spread[features]
+        halves = (top - rival) / errors / spread[features]
+        leads[features] = np.sqrt(2) * np.minimum(halves.mean(axis=0), 2 * halves.min(axis=0))
         return best[0], leads
 
     def shufflings() -> Iterator[Array]:
@@ -77,7 +90,7 @@ def used_more(rates: Any, truth: Array, weights: Array, labels: int) -> Usage:
 
     best, leads = leads_of(truth)
     false_rates = false_discovery_rates(leads, shufflings())
-    return Usage(best, leads, false_rates, means_of(truth, labels)[0])
+    return Usage(best, leads, false_rates)
 
 
 class Evidence:
