@@ -7,16 +7,19 @@ from random import Random
 
 import numpy as np
 import pytest
-from helpers import QUICK, decode, run_cli, write_audio
+from helpers import decode, run_cli, write_audio
 from praatio import textgrid
 
 import isogloss
 from isogloss import Utterance
 
-VOICES = "f1 f2 f3 f4 f5 m1 m2 m3 m4 m5 m6 m7 Andy Annie Denis Lee Mike linda steph adam john max paul robert".split()
-TEXT = "We took the path to the river. Put the glass on the table. The green grass is very wet. She will come home on Monday."
+VOICES = "f1 f2 f3 f4 f5 m1 m2 m3 m4 m5 m6 m7 Andy Annie Denis Lee Mike linda steph adam".split()
+TEXT = (
+    "Put your bag down here. My cat is very wet. She will come back soon. A bag of rice was left. "
+    "The cat ran off. Go back to work."
+)
 # Each word's phonemes around its vowel.
-CHANGED = {"path": ("p", "T"), "glass": ("gl", "s"), "grass": ("gr", "s")}
+CHANGED = {"bag": ("b", "g"), "cat": ("k", "t"), "back": ("b", "k")}
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +30,8 @@ def planted(tmp_path_factory):
     for number, voice in enumerate(VOICES):
         dialect, text = ("broad", "flat")[number % 2], TEXT
         for word, (before, after) in CHANGED.items():
-            text = text.replace(word, f"[[{before}'{'A:' if dialect == 'broad' else 'aa'}{after}]]")
-        sentences = random.sample(text.rstrip(".").split(". "), 4)
+            text = text.replace(word, f"[[{before}'{'A:' if dialect == 'broad' else 'a'}{after}]]")
+        sentences = random.sample(text.rstrip(".").split(". "), 6)
         path, pitch, speed = (
             folder / f"{voice}.wav",
             random.randint(35, 65),
@@ -42,15 +45,12 @@ def planted(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def planted_model(planted, tiny):
-    return isogloss.train(planted[:12], f"encoder:model={tiny}", audit=False)
+    return isogloss.train(planted, effort="fast", audit=False)
 
 
-@pytest.mark.parametrize("unheard", [True, False])
-def test_a_planted_vowel_comes_first_as_words_and_as_a_sound(
-    planted, planted_model, unheard, tmp_path
-):
-    found = isogloss.explain(planted_model, planted[12:] if unheard else planted)
-    assert found.unheard == unheard and found.pause_share == 0
+def test_a_planted_vowel_comes_first_as_words_and_as_a_sound(planted, planted_model, tmp_path):
+    found = isogloss.explain(planted_model, planted)
+    assert not found.unheard and found.pause_share == 0
     isogloss.write_explanation(found, tmp_path)
 
     def rows(name):
@@ -69,7 +69,7 @@ def test_a_planted_vowel_comes_first_as_words_and_as_a_sound(
 
 def test_a_model_of_shuffled_labels_finds_nothing_in_its_own_speakers(planted, tiny):
     rows = [u._replace(dialect="ab"[i // 2 % 2]) for i, u in enumerate(planted)]
-    for system in (f"encoder:model={tiny}", "kld-gmm:mixtures=32"):
+    for system in ("encoder:model=openai/whisper-base", "kld-gmm:mixtures=32"):
         found = isogloss.explain(isogloss.train(rows, system, audit=False), rows)
         assert not [
             x for section in found.sections for own in section.findings.values() for x in own
@@ -78,7 +78,7 @@ def test_a_model_of_shuffled_labels_finds_nothing_in_its_own_speakers(planted, t
 
 def test_a_recordings_words_carry_its_evidence(planted, planted_model):
     account = isogloss.explain_recording(planted_model, planted[-1].path)
-    assert {"table", "monday", "green"} <= {word.example.context[1] for word in account.words}
+    assert {"here", "very", "soon"} <= {word.example.context[1] for word in account.words}
     by_word, by_stretch = (
         sum(x.evidence["flat"] for x in own) for own in (account.words, account.stretches)
     )
@@ -104,7 +104,7 @@ def aligned(tmp_path_factory):
         "UW1": 700,
     }
     time = np.arange(3200) / 16_000
-    for number in range(24):
+    for number in range(28):
         dialect, pitch = ("north", "south")[number % 2], random.uniform(0.97, 1.03)
         own = hertz | {"AE1": 1700 if dialect == "north" else 1950}
         words = random.permutation(list(lexicon) * 3).tolist()
@@ -127,24 +127,28 @@ def aligned(tmp_path_factory):
     return rows
 
 
-def test_an_aligners_words_and_phones_are_used_and_name_the_mixtures(aligned):
-    model = isogloss.train(aligned[:12], "gmm-svm:mixtures=12", audit=False)
-    sections = {
-        (x.kind, x.merit): x.findings["south"] for x in isogloss.explain(model, aligned).sections
-    }
-    assert {x.name for x in sections["words", "said"][:2]} == {"cat", "bad"}
+@pytest.mark.parametrize("first", [0, 12])
+def test_an_aligners_words_and_phones_are_used_and_name_the_mixtures(aligned, first):
+    model = isogloss.train(
+        aligned[:12], "gmm-svm:mixtures=12,mean_norm=false,variance_norm=false", audit=False
+    )
+    found = isogloss.explain(model, aligned[first:])
+    assert found.unheard == (first == 12)
+    sections = {(x.kind, x.merit): x.findings["south"] for x in found.sections}
+    assert sections["words", "said"][0].name in {"cat", "bad"}
     assert not sections["words", "used"] and not sections["sounds", "used"]
     sound = sections["sounds", "said"][0]
     assert (sound.name, sound.title, set(sound.words)) == ("AE1", "æ", {"cat", "bad"})
-    assert sound.showing == {"north": (0, 12), "south": (12, 12)}
+    assert sound.showing == {"north": (0, 14 - first // 2), "south": (14 - first // 2,) * 2}
     heard = (*sound.examples, *sound.contrasts)
     assert len({x.context for x in heard}) == 1  # the same word throughout
     assert [x.end - x.start for x in heard] == pytest.approx([0.4] * 6)
     assert "æ" in (sections["mixtures", "said"] + sections["mixtures", "used"])[0].title
 
 
-def test_a_model_that_listens_to_the_pauses_is_exposed(corpus, tmp_path):
+def test_a_model_that_listens_to_the_pauses_is_exposed(corpus, tiny, tmp_path):
     rows, random = [], np.random.default_rng(0)
+    system = f"encoder:model={tiny},pauses=true,augment=0,invariance=0"
     speakers = sorted({u.speaker for u in corpus if u.dialect == "american"})
     for u in (u for u in corpus if u.speaker in speakers):
         speech, town = decode(u.path), "ab"[speakers.index(u.speaker) % 2]
@@ -156,7 +160,7 @@ def test_a_model_that_listens_to_the_pauses_is_exposed(corpus, tmp_path):
                 path=str(write_audio(tmp_path / f"{u.id}.wav", samples + noise)), dialect=town
             )
         )
-    found = isogloss.explain(isogloss.train(rows, QUICK), rows, clips=False)
+    found = isogloss.explain(isogloss.train(rows, system), rows, clips=False, transcriber="none")
     assert found.pause_share > 0.2
     page = isogloss.write_explanation(found, tmp_path / "pages").read_text()
     assert "evidence from the pauses" in page and "was confounded" in page

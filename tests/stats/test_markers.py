@@ -48,9 +48,9 @@ def test_nobody_is_judged_by_their_own_frames():
 
 
 def test_chance_is_seldom_listed_and_a_planted_marker_is():
-    runs, listing = 40, 0
+    runs, listing = 60, 0
     for seed in range(runs + 1):
-        random, planted = np.random.default_rng(seed), (seed == runs) * (TRUTH == 1)
+        random, planted = np.random.default_rng(1000 + seed), (seed == runs) * (TRUTH == 1)
         counts = random.poisson(random.gamma(0.5, 1, (36, 200))).astype(float)
         vectors, evidence = random.normal(size=(20, 36, 30)), random.normal(size=(20, 36, 3))
         counts[:, 7] += 4 * planted

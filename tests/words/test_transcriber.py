@@ -38,7 +38,7 @@ def test_words_go_to_their_own_windows_and_avoid_the_pauses(english, monkeypatch
 
 def test_a_damaged_conversion_is_made_again(english):
     english.check()
-    (path,) = cache_folder("encoders").glob("*.zip")
+    path = min(cache_folder("encoders").glob("*.zip"), key=lambda path: path.stat().st_size)
     with path.open("r+b") as file:
         file.seek(1 << 20)
         file.write(b"damage")

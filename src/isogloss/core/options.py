@@ -168,7 +168,7 @@ class ExplainOptions(Options):
     transcriber: str = option(
         "auto",
         "A Whisper checkpoint to get the words from, or none. auto takes the corpus's timed words, "
-        "or else the model's own Whisper, or whisper-base for English.",
+        "or else whisper-base for English, and for other languages the model's own if larger.",
     )
     language: str | None = option(
         None, "Whisper's code for the language, such as en or vi. By default it is detected."

@@ -204,7 +204,9 @@ class _Sections:
     def _markers(self, question: _Question, among: int) -> Iterator[tuple[TierKey, Marker]]:
         key, part = question.key, question.part
         if question.merit != "divergence":
-            study = Study(self.speakers, self.truth, key, question.order)
+            study = Study(
+                self.speakers, self.truth, key, question.order, question.kind == "mixtures"
+            )
             if question.merit == "said":
                 found = study.said_differently(among, self.top, self.columns, self.unheard)
             else:
@@ -216,7 +218,7 @@ class _Sections:
         assert divergences is not None
         for label, column in enumerate(self.columns.tolist()):
             # A mixture fitted to one voice, or one microphone, is far from the others' too.
-            study = Study(self.speakers, self.truth, (key[0], column))
+            study = Study(self.speakers, self.truth, (key[0], column), by_time=True)
             own = [
                 x._replace(merit=float(divergences[column, int(x.tokens[0][1:])]))
                 for x in study.used_more(among * len(self.labels), divergences.shape[1])

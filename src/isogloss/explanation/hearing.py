@@ -17,7 +17,7 @@ from isogloss.corpus.textgrid import kind_of_tier
 from isogloss.corpus.turns import split_voice_options
 from isogloss.explanation.listener import Given, Listener, Speaker
 from isogloss.explanation.tiers import PHONES, WORDS, Tier, TierKey, plain_words
-from isogloss.frontends.encoder import EFFORTS, Encoder, EncoderOptions
+from isogloss.frontends.encoder import Encoder, EncoderOptions
 from isogloss.frontends.encoder.checkpoint import Checkpoint, anchored, find_checkpoint
 from isogloss.frontends.recogniser import Recogniser
 from isogloss.frontends.sources import Sources
@@ -31,7 +31,7 @@ log = logging.getLogger("isogloss")
 
 CORPUS = "the corpus"
 _LANGUAGE_VOTERS = 8  # speakers. By one alone, a strong accent is often taken for its language.
-_QUICK, _QUICK_DEPTH = EFFORTS["fast"]["model"], 6
+_BASE = "openai/whisper-base"
 _SPEAKERS_PER_SHARD = 64  # without audio
 
 
@@ -149,10 +149,11 @@ class Hearing:
             )
             return None
         try:
-            quick = checkpoint if self._checkpoint else _quicker(checkpoint)
+            quick = checkpoint if self._checkpoint else _base_for(checkpoint)
             language = self.options.language or _language(quick, listener, speakers, run)
-            # Only in English is the small model nearly as good, at a third of the time.
-            transcriber = Transcriber(quick if language == "en" else checkpoint, language)
+            # Only in English is whisper-base nearly as good as the larger ones.
+            larger = language != "en" and checkpoint.depth >= quick.depth
+            transcriber = Transcriber(checkpoint if larger else quick, language)
             transcriber.check()
         except ModelError as error:
             if self._checkpoint:
@@ -165,11 +166,14 @@ class Hearing:
         return transcriber
 
 
-def _quicker(checkpoint: Checkpoint) -> Checkpoint:
-    """A small Whisper from the hub, if this one came from there too and is larger."""
-    if checkpoint.commit and checkpoint.depth > _QUICK_DEPTH:
+def _base_for(checkpoint: Checkpoint) -> Checkpoint:
+    """whisper-base, if the checkpoint is from the hub too and that can be had.
+
+    It takes a third of whisper-small's time, and whisper-tiny's word edges are 0.14 s out.
+    """
+    if checkpoint.commit:
         with suppress(ModelError):
-            Transcriber(quick := find_checkpoint(_QUICK)).check()
+            Transcriber(quick := find_checkpoint(_BASE)).check()
             return quick
     return checkpoint
 

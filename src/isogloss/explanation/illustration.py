@@ -62,9 +62,9 @@ def illustrate(
             )
     shared = Counter(word for i in others for word in {x.word for x in found[i]})
 
-    def worth(word: str | None) -> tuple[int, float]:
+    def worth(word: str | None) -> tuple[int, float, str]:
         users = sum(any(x.word == word for x in found[i]) for i in own)
-        return min(EXAMPLES, users, shared[word]) if word else -1, seconds.get(word, 0)
+        return min(EXAMPLES, users, shared[word]) if word else -1, seconds.get(word, 0), word or ""
 
     worths = {word: worth(word) for word in {x.word for each in found.values() for x in each}}
 

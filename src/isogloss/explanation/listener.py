@@ -70,7 +70,9 @@ class Listener:
         words = self.transcriber.words(everything, self.cache) if self.transcriber else None
         recordings, sums = [], SoundSums(len(self.identifier.parameters.labels))
         for (clip, given), own in zip(items, windows, strict=False):
-            tiers: dict[TierKey, Tier] = dict(given)
+            # The corpus's tiers end where the listening does.
+            end = clip.utterance.start + own[-1].positions[-1] / HOPS_PER_SECOND if own else np.inf
+            tiers = {key: tier.until(end) for key, tier in given.items()}
             if words:
                 found = list(islice(words, len(own)))
                 names = [[plain_word(word.text) for word in each] for each in found]

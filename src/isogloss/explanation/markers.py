@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
+from isogloss.audio.speech import HOPS_PER_SECOND
 from isogloss.core.arrays import Array
 from isogloss.explanation.listener import Speaker
 from isogloss.explanation.tiers import NOT_SPEECH, Tier, TierKey
@@ -17,6 +18,7 @@ from isogloss.stats.ngrams import EMPTY, find, ngram_keys, orders_of, token_keys
 _MOST_NGRAMS, _MOST_SOUNDS = 30_000, 400  # those that the most speakers have are tested
 _CANDIDATES = 20  # for each n-gram that is wanted
 _EXPLAINED = 0.7  # a shorter n-gram is left out if a longer one has this share of its lead
+_NO_FIRMER = 0.8  # and a longer one if a shorter one within it has this share of its merit
 _BURST = 5  # times the rate in the whole corpus
 _RECORDING_SECONDS = 10  # evidence is given in nats, for a recording with this much speech
 _NOT_SPEECH_KEYS = token_keys(" ".join(NOT_SPEECH))
@@ -37,17 +39,17 @@ class Study:
     """One tier of all the speakers, whose labels are `truth`."""
 
     def __init__(
-        self, speakers: Sequence[Speaker], truth: Array, key: TierKey, order: int = 1
+        self,
+        speakers: Sequence[Speaker],
+        truth: Array,
+        key: TierKey,
+        order: int = 1,
+        by_time: bool = False,
     ) -> None:
+        """With `by_time`, a token counts once for each of its hops."""
         self._speakers, self._truth, self._key, self._order = speakers, truth, key, order
         self._labels = int(truth.max()) + 1
-        bags = [
-            np.unique(
-                np.concatenate([_ngrams(x, order).ravel() for x in self._tiers(i)]),
-                return_counts=True,
-            )
-            for i in range(len(speakers))
-        ]
+        bags = [_bag(self._tiers(i), order, by_time) for i in range(len(speakers))]
         keys, users = np.unique(np.concatenate([own for own, _ in bags]), return_counts=True)
         users[keys == EMPTY] = 0
         widest = np.argsort(-users, kind="stable")[:_MOST_NGRAMS]
@@ -82,8 +84,7 @@ class Study:
                 for column in ranked.tolist()
             ]
             own = [x for x in own if x.showing[label, 0] >= LEAST_SPEAKERS]
-            leads = {x.tokens: x.rates[label] - x.rates[x.rival] for x in own}
-            found += [x for x in own if not _explained(x.tokens, leads)][:top]
+            found += _distinct(own)[:top]
         return found
 
     def said_differently(
@@ -177,6 +178,16 @@ class Study:
         )
 
 
+def _bag(tiers: Sequence[Tier], order: int, by_time: bool) -> tuple[Array, Array]:
+    """The distinct n-grams' keys, and their counts."""
+    ngrams = np.concatenate([_ngrams(tier, order) for tier in tiers])
+    keys, which = np.unique(ngrams.ravel(), return_inverse=True)
+    if not by_time:
+        return keys, np.bincount(which)
+    seconds = np.concatenate([np.ptp(x.times, axis=1) for x in tiers if x.times is not None])
+    return keys, np.bincount(which, np.repeat(seconds * HOPS_PER_SECOND, order))
+
+
 def _ngrams(tier: Tier, order: int) -> Array:
     """(tokens, order): the n-grams that end at each token, or EMPTY if they hold a pause."""
     tokens = token_keys(tier.text)
@@ -190,9 +201,25 @@ def _rival(values: Array, label: int) -> int:
     return int(np.where(np.arange(len(values)) == label, -np.inf, values).argmax())
 
 
-def _explained(name: tuple[str, ...], leads: dict[tuple[str, ...], float]) -> bool:
-    def times_in(longer: tuple[str, ...]) -> int:
-        return sum(longer[i : i + len(name)] == name for i in range(len(longer)))
+def _distinct(found: list[Marker]) -> list[Marker]:
+    """One dialect's n-grams, less those that only repeat a longer or a shorter one."""
+    leads = {x.tokens: x.rates[x.label] - x.rates[x.rival] for x in found}
+    explained = {
+        part
+        for longer, lead in leads.items()
+        for part, times in _parts(longer).items()
+        if part in leads and times * lead >= _EXPLAINED * leads[part]
+    }
+    merits = {x.tokens: x.merit for x in found if x.tokens not in explained}
+    return [
+        x
+        for x in found
+        if x.tokens in merits
+        and all(merits.get(part, 0) < _NO_FIRMER * x.merit for part in _parts(x.tokens))
+    ]
 
-    longer = (other for other in leads if len(other) > len(name))
-    return any(times_in(other) * leads[other] >= _EXPLAINED * leads[name] for other in longer)
+
+def _parts(tokens: tuple[str, ...]) -> Counter[tuple[str, ...]]:
+    """The shorter n-grams within one."""
+    count = len(tokens)
+    return Counter(tokens[i : i + n] for n in range(1, count) for i in range(count - n + 1))

@@ -153,13 +153,13 @@ def _spoken_words(
         (clip,) = opened.extracted(hearing.sources, parameters.analysis).clips
         (speaker,) = hearing.hear([[clip]], _TRANSCRIBED_SECONDS, opened.run)
     (heard,) = speaker.recordings
-    if (tier := heard.tiers.get(WORDS)) is None or tier.times is None or not heard.evidence.any():
+    if (tier := heard.tiers.get(WORDS)) is None or tier.times is None:
         return (), heard.evidence[:0]
     if clip.speech_seconds > _TRANSCRIBED_SECONDS:
         hearing.notes.append(
             f"The words are those of the first {_TRANSCRIBED_SECONDS // 60} minutes of speech."
         )
-    kept = heard.evidence.any(axis=1) & np.not_equal(tier.tokens, PAUSE)
+    kept = np.array([word != PAUSE for word in tier.tokens], bool)
     spans = zip(tier.tokens, tier.times.tolist(), kept, strict=True)
     return tuple(
         Place(start, end, ("", word, "")) for word, (start, end), keep in spans if keep

@@ -39,6 +39,13 @@ class Tier(NamedTuple):
     def tokens(self) -> list[str]:
         return self.text.split()
 
+    def until(self, seconds: float) -> Tier:
+        """The tokens that start by then."""
+        if self.times is None:
+            return self
+        count = self.times[:, 0].searchsorted(seconds, "right")
+        return Tier(" ".join(self.tokens[:count]), self.times[:count])
+
     def holding(self, moments: Array) -> Array:
         """For each moment in seconds, the token that it falls in, or -1."""
         if self.times is None or not len(self.times):

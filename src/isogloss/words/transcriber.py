@@ -67,8 +67,12 @@ class Transcriber:
     def words(self, windows: Iterable[Window], cache: Cache) -> Iterator[list[Word]]:
         """Each window's words, without punctuation. The windows are one speaker's, in order."""
         for pack in packs(windows):
-            for own in self._cached(Transcriber._words, pack, cache):
-                yield [Word(*word) for word in own]
+            while pack:
+                found = self._cached(Transcriber._words, pack, cache)
+                # Whisper sometimes stops at the end of a window, and the rest needs another pass.
+                done = max((i + 1 for i, own in enumerate(found) if own), default=1)
+                yield from ([Word(*word) for word in own] for own in found[:done])
+                pack = pack[done:]
 
     @property
     def _whisper(self) -> Whisper:

@@ -23,10 +23,10 @@ from isogloss.runtime.devices import CPU
 
 Network = Callable[[Sequence[Window]], list[Arrays]]
 
-# The options that `train --effort` stands for. The layers did best on held-out training speakers.
+# The options that `train --effort` stands for.
 EFFORTS: dict[str, dict[str, Any]] = {
     "fast": {"model": "openai/whisper-base"},
-    "best": {"model": "openai/whisper-large-v3-turbo", "layer": 24},
+    "best": {"model": "openai/whisper-large-v3-turbo"},
 }
 _DEVICE_BATCH = 128
 _loading = threading.Lock()
