@@ -124,8 +124,10 @@ class Listener:
                     added = weights[number] * (added - added.mean(axis=1, keepdims=True))
                     evidence.append(Track(rows.moments, rows.speech, added))
                 if part.source.gives == "frames":
+                    # Residuals suffer less from a word's edges being out, but they miss a change
+                    # that moves a sound to another mixture.
                     frames = (
-                        features["frames"] if x.residuals is None else x.residuals
+                        np.hstack([y for y in (features["frames"], x.residuals) if y is not None])
                         for x, features in zip(found, rows.features, strict=True)
                     )
                     sounds.append(Track(rows.moments, rows.speech, np.concatenate(list(frames))))
@@ -148,10 +150,10 @@ def _rows(front_end: FrontEnd, clip: Clip, windows: list[Window], cache: Cache) 
     features = list(islice(clip.features[front_end.identity].read(cache), len(windows)))
     hops = list(map(front_end.row_hops, windows, features, strict=True))
     moments, speech = [], []
-    for window, own in zip(windows, hops, strict=True):
+    for window, own, arrays in zip(windows, hops, features, strict=True):
         middles = (own.sum(axis=1) // 2).clip(0, len(window.speech) - 1)
         moments.append(clip.utterance.start + (window.positions[middles] + 0.5) / HOPS_PER_SECOND)
-        speech.append(window.speech[middles])
+        speech.append(arrays["speech"] > 0 if "speech" in arrays else window.speech[middles])
     return _Rows(np.concatenate(moments), np.concatenate(speech), hops, features)
 
 
