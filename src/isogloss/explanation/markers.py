@@ -99,12 +99,11 @@ class Study:
         common = Counter(name for own in sounds for name in sorted(own)).most_common(_MOST_SOUNDS)
         names = [name for name, count in common if count >= 2 * LEAST_SPEAKERS]
         features: list[Evidence | Likeness] = []
-        evidence = []
         for name in names:
             users = np.flatnonzero([name in own for own in sounds])
             frames, added = map(np.array, zip(*(sounds[i][name] for i in users), strict=True))
             added = added[:, columns] - added[:, columns].mean(axis=1, keepdims=True)
-            evidence.append(added)
+            added /= _RECORDING_SECONDS
             features.append(
                 Evidence(users, added) if unheard and added.any() else Likeness(users, frames)
             )
@@ -112,7 +111,7 @@ class Study:
         found = []
         for label in range(self._labels):
             own = [
-                self._sound_marker(label, names[i], features[i], evidence[i], false_rates[i, label])
+                self._sound_marker(label, names[i], features[i], false_rates[i, label])
                 for i in np.flatnonzero(listed(false_rates, questions)[:, label])
             ]
             own = [x for x in own if x.merit > 0 and x.showing[label, 0] >= LEAST_SPEAKERS]
@@ -161,13 +160,11 @@ class Study:
         )
 
     def _sound_marker(
-        self, label: int, name: str, said: Evidence | Likeness, evidence: Array, false_rate: float
+        self, label: int, name: str, said: Evidence | Likeness, false_rate: float
     ) -> Marker:
         margins, own = said.margins(self._truth, label), self._truth[said.speakers] == label
         showing = np.c_[self._counts(said.speakers[margins > 0]), self._counts(said.speakers)]
-        # Some systems cannot tell which frames gave their score.
-        values = evidence[:, label] / _RECORDING_SECONDS if evidence.any() else margins
-        merit = values[own].mean() - values[~own].mean()
+        merit = margins[own].mean() - margins[~own].mean()
         means = self._means(
             self._rates[:, find(self._vocabulary, _ngrams(Tier(name, None), 1)[0])]
         )[:, 0]
