@@ -12,6 +12,8 @@ from .core.utterance import Stream as Stream
 from .core.utterance import Utterance as Utterance
 from .corpus import load_corpus as load_corpus
 from .corpus.corpus import Corpus as Corpus
+from .embedding import Embedding as Embedding
+from .embedding import embed as embed
 from .evaluation.compare import compare as compare
 from .evaluation.comparison import Comparison as Comparison
 from .evaluation.evaluate import Evaluation as Evaluation
@@ -23,7 +25,9 @@ from .model.model import Model as Model
 from .model.model import load_model as load_model
 from .reports.explanation import write_explanation as write_explanation
 from .reports.recording import write_account as write_account
+from .reports.records import to_pandas as to_pandas
 from .reports.report import export_report as export_report
+from .reports.report import to_html as to_html
 from .reports.report import write_report as write_report
 from .training.adapt import adapt as adapt
 from .training.train import train as train

@@ -11,9 +11,8 @@ from isogloss.clips.clip_set import ClipSet
 from isogloss.core.errors import AudioError, OptionError, if_weights_are_missing
 from isogloss.core.keywords import RunKeywords
 from isogloss.core.options import TrainOptions
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import Interval, Utterance
 from isogloss.corpus import Input, load_inputs
-from isogloss.corpus.textgrid import Interval
 from isogloss.frontends.base import FrontEnd
 from isogloss.frontends.recogniser import Read, Recogniser, timed
 from isogloss.frontends.sources import Sources

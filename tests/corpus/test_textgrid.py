@@ -3,8 +3,9 @@ import random
 import pytest
 
 from isogloss import CorpusError, load_corpus
+from isogloss.core.utterance import Interval
 from isogloss.corpus import load_inputs
-from isogloss.corpus.textgrid import Interval, parse_textgrid
+from isogloss.corpus.textgrid import parse_textgrid
 from isogloss.reports.export import write_textgrid
 
 LONG = """File type = "ooTextFile"

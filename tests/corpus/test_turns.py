@@ -1,7 +1,7 @@
 import pytest
 
 from isogloss import CorpusError, Utterance
-from isogloss.corpus.textgrid import Interval
+from isogloss.core.utterance import Interval
 from isogloss.corpus.turns import match_turns
 from isogloss.reports.export import write_textgrid
 

@@ -19,7 +19,8 @@ from helpers import (
 from layouts import write_lines
 
 import isogloss
-from isogloss.corpus.textgrid import Interval, parse_textgrid
+from isogloss.core.utterance import Interval
+from isogloss.corpus.textgrid import parse_textgrid
 from isogloss.reports.export import write_textgrid
 from isogloss.reports.summaries import adaptation_summary, evaluation_summary, model_summary
 

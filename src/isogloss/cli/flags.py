@@ -48,6 +48,9 @@ Export = Annotated[
         help="Also write the page's tables (CSV, Markdown, LaTeX), plots (SVG, PDF) and scores.",
     ),
 ]
+PerSpeaker = Annotated[
+    bool, typer.Option("--per-speaker", help="One row for each speaker, from all their speech.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[
     bool,

@@ -71,6 +71,15 @@ def identify(
         Path | None,
         typer.Option(metavar="FOLDER", help="Also write a TextGrid for each recording."),
     ] = None,
+    annotate: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER",
+            help="Also write a copy of each recording's TextGrid or ELAN file, with the answers as "
+            "a new tier.",
+        ),
+    ] = None,
+    per_speaker: f.PerSpeaker = False,
     encoder: f.Encoder = None,
     overwrite: f.Overwrite = False,
     as_json: f.Json = False,
@@ -80,6 +89,7 @@ def identify(
     from isogloss.corpus import load_inputs
     from isogloss.model import pipe
     from isogloss.reports import export
+    from isogloss.reports.annotated import AnnotatedCopies
     from isogloss.reports.results import ResultTable
     from isogloss.runtime.outputs import Output, note_inputs
 
@@ -91,12 +101,16 @@ def identify(
         raise OptionError("--raw and --sample-rate go together, and --turns needs a whole file.")
     if not live:
         f.refuse_unused("is for --live", error_rate=error_rate)
+    if per_speaker:
+        placed = {"textgrids": textgrids, "annotate": annotate, "timeline_files": timeline_files}
+        f.refuse_unused("is for recordings, and cannot go with --per-speaker", **placed)
     if piped:
+        f.refuse_unused("is for files, not for a pipe", annotate=annotate, per_speaker=per_speaker)
         f.refuse_unused("is for files, not for a pipe", **f.given(flags, CorpusOptions))
     loaded = isogloss.load_model(model, encoder)
     corpus = load_inputs(pipe.UTTERANCE if piped else inputs, **f.given(flags, CorpusOptions))
     wide = bool(turns or timeline or timeline_files or voices == "each")
-    table = ResultTable([utterance.id for utterance in corpus], loaded.labels, wide)
+    table = ResultTable([(per_speaker and u.speaker) or u.id for u in corpus], loaded.labels, wide)
     paths = [utterance.path for utterance in corpus]
     note_inputs(filter(None, [turns]))
     note_inputs([sys.stdin.fileno()] if piped else [])
@@ -108,7 +122,8 @@ def identify(
         from isogloss.reports.timelines import SUFFIXES, TIMELINES, write_timelines
 
         charts = export.RecordingFiles(TIMELINES, timeline_files, paths, SUFFIXES, overwrite)
-    writes_files = bool(answers or grids or charts)
+    copies = annotate and AnnotatedCopies(annotate, paths, flags["encoding"], overwrite)
+    writes_files = bool(answers or grids or charts or copies)
     failed, done, kept = 0, 0, list[isogloss.Result]()
     with progress_bars(streaming=True) as progress:
         options: dict[str, Any] = f.given(flags, RunOptions) | {
@@ -117,7 +132,7 @@ def identify(
             "min_confidence": min_confidence,
             "channel": parse_channel(channel),
             "timeline": timeline
-            or bool(timeline_files or (textgrids and (turns or voices == "each"))),
+            or bool(timeline_files or ((textgrids or annotate) and (turns or voices == "each"))),
             "voices": voices,
         }
         if live or raw:
@@ -127,7 +142,9 @@ def identify(
         elif piped:
             results = pipe.identify_whole(loaded, sys.stdin.buffer, turns=turns, **options)
         else:
-            results = isogloss.identify(loaded, corpus, turns=turns, progress=progress, **options)
+            results = isogloss.identify(
+                loaded, corpus, turns=turns, per_speaker=per_speaker, progress=progress, **options
+            )
         for done, result in enumerate(results, 1):
             failed += result.status == "error"
             if live:
@@ -146,9 +163,11 @@ def identify(
     with ExitStack() as outputs:  # none takes its place until all are written
         if answers:
             path = outputs.enter_context(answers.writing_file())
-            export.write_results_csv(path, kept, loaded.labels)
+            export.write_csv(path, export.result_rows(kept, loaded.labels))
         if grids:
             export.write_results_textgrids(outputs.enter_context(grids.writing()), kept)
+        if copies:
+            copies.write(outputs.enter_context(copies.files.writing()), kept)
         if charts:
             write_timelines(outputs.enter_context(charts.writing()), kept, loaded.labels)
     raise typer.Exit(bool(failed))

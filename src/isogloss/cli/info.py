@@ -1,17 +1,35 @@
 """`isogloss info`."""
 
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
 import isogloss
 from isogloss.cli import flags as f
 from isogloss.cli.terminal import show, show_json
+from isogloss.core.options import CorpusOptions
 
 
-def info(model: f.ModelPath, as_json: f.Json = False) -> None:
-    """Describe a model: its dialects, systems and held-out figures."""
+@f.with_flags(CorpusOptions)
+def info(
+    path: Annotated[
+        Path, typer.Argument(metavar="MODEL|CORPUS", help="A model file, or a corpus.")
+    ],
+    as_json: f.Json = False,
+    **flags: Any,
+) -> None:
+    """Describe a model and its held-out figures, or show how a corpus is read."""
+    from isogloss.corpus import find_format
     from isogloss.model.file import describe
+    from isogloss.reports.corpora import corpus_facts, corpus_summary
     from isogloss.reports.summaries import model_summary
 
-    loaded = isogloss.load_model(model)
-    if as_json:
-        show_json(describe(loaded))
-    else:
-        show(model_summary(loaded, detailed=True))
+    if path.suffix != ".isogloss" and path.exists() and find_format(path):
+        (corpus,) = f.read_corpora(flags, None, path)
+        facts = corpus_facts(corpus)
+        show_json(facts) if as_json else show(corpus_summary(corpus, facts))
+        return
+    loaded = isogloss.load_model(path)
+    f.refuse_unused("is for a corpus, not for a model", **f.given(flags, CorpusOptions))
+    show_json(describe(loaded)) if as_json else show(model_summary(loaded, detailed=True))

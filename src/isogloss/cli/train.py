@@ -7,7 +7,7 @@ import typer
 import isogloss
 from isogloss.cli import flags as f
 from isogloss.cli.saving import check_model_output, save_model
-from isogloss.cli.terminal import progress_bars
+from isogloss.cli.terminal import note, progress_bars
 from isogloss.core.options import CorpusOptions, RunOptions, TrainOptions, VoiceOptions
 
 
@@ -24,10 +24,12 @@ def train(
     **flags: Any,
 ) -> None:
     """Train a model on a labelled corpus. Several systems are fused."""
+    from isogloss.reports.corpora import corpus_line
     from isogloss.reports.summaries import model_summary
 
     (rows,) = f.read_corpora(flags, channel, corpus)
     check_model_output(output, overwrite)
+    note(corpus_line(rows))
     with progress_bars() as progress:
         options = f.given(flags, TrainOptions, VoiceOptions, RunOptions)
         model = isogloss.train(

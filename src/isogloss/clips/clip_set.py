@@ -50,8 +50,10 @@ class Skipped(NamedTuple):
         name, where = self.utterance.id, self.utterance.path or self.utterance.dialect
         return f"{name} ({where}): {self.reason}" if where else f"{name}: {self.reason}"
 
-    def to_dict(self) -> dict[str, str]:
-        return {"id": self.utterance.id, "path": self.utterance.path, "reason": self.reason}
+    def to_dict(self) -> dict[str, object]:
+        utterance = self.utterance
+        columns = {"columns": utterance.details()} if utterance.columns else {}
+        return {"id": utterance.id, "path": utterance.path, "reason": self.reason, **columns}
 
 
 @dataclass(frozen=True)
@@ -177,8 +179,8 @@ class ClipSet:
         if len(failed) > _MAX_UNREADABLE * total:
             raise CorpusError(
                 f"{len(failed)} of {total} recordings cannot be read. Is the corpus where its "
-                "manifest says? Relative paths start from the manifest's folder."
-                + listing(failed, 5)
+                "manifest says? Relative paths start from the manifest's folder, and "
+                "--audio-folder names another." + listing(failed, 5)
             )
 
 

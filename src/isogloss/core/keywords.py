@@ -61,6 +61,7 @@ class TestKeywords(VoiceKeywords, total=False):
 
     cut: float | None
     per_speaker: bool
+    by: Sequence[str]
     speakers_differ: bool
     score_scale: Literal["auto", "log", "probability"]
 
@@ -77,6 +78,12 @@ class CorpusKeywords(TypedDict, total=False):
     path_column: str | None
     dialect_column: str | None
     speaker_column: str | None
+    start_column: str | None
+    end_column: str | None
+    audio_folder: StrPath | None
+    pattern: str | None
+    speakers: StrPath | None
+    speaker_ids: Literal["auto", "shared", "per-dialect", "per-file"]
     token_column: Sequence[str]
     transcripts: Mapping[str, StrPath] | Sequence[str]
     encoding: str | None

@@ -117,8 +117,8 @@ class VoiceOptions(Options):
     )
     turns: Path | None = option(
         None,
-        "Who speaks when, in place of what is detected: an RTTM, a TextGrid with a tier for each "
-        "speaker, or a folder of either.",
+        "Who speaks when, in place of what is detected: an RTTM, a TextGrid or ELAN file with a "
+        "tier for each speaker, or a folder of them.",
     )
 
 
@@ -129,6 +129,26 @@ class CorpusOptions(Options):
     path_column: str | None = option(None, "The manifest column that names the audio file.")
     dialect_column: str | None = option(None, "The manifest column that holds the dialect.")
     speaker_column: str | None = option(None, "The manifest column that names the speaker.")
+    start_column: str | None = option(
+        None, "The manifest column in which a span starts, in seconds."
+    )
+    end_column: str | None = option(None, "The manifest column in which it ends.")
+    audio_folder: Path | None = option(
+        None, "Look for the manifest's files anywhere under this folder, with or without extension."
+    )
+    pattern: str | None = option(
+        None,
+        "Roles from the end of each path, such as '{dialect}/*_{speaker}_*'. Names other than "
+        "dialect, speaker, gender and fold become columns.",
+    )
+    speakers: Path | None = option(
+        None, "A table with a row for each speaker: their dialect, gender and other columns."
+    )
+    speaker_ids: Literal["auto", "shared", "per-dialect", "per-file"] = option(
+        "auto",
+        "Whether one id is one person throughout, or only within a dialect or a file. auto takes "
+        "each dialect's folders apart, and asks if many of a manifest's ids have several dialects.",
+    )
     token_column: tuple[str, ...] = option(
         (), "A manifest column of tokens, other than phones, words or tokens. May be repeated."
     )
@@ -145,7 +165,8 @@ class CorpusOptions(Options):
     )
     sheet: str | None = option(None, "The sheet of a workbook.")
     tier: str | None = option(
-        None, "The TextGrid tier that marks the speaker's intervals; none uses whole recordings."
+        None,
+        "The TextGrid or ELAN tier that marks the speaker's intervals; none uses whole recordings.",
     )
     merge: tuple[str, ...] = option(
         (), "OLD=NEW renames a label, or joins it to another. May be repeated."
@@ -186,6 +207,9 @@ class TestOptions(Options):
         None, "Test on consecutive pieces of this many seconds, not on whole recordings.", ge=1
     )
     per_speaker: bool = option(False, "Let each speaker count once, however much they say.")
+    by: tuple[str, ...] = option(
+        (), "Break the figures down by this column of the corpus, such as age. May be repeated."
+    )
     speakers_differ: bool = option(
         False, "Speaker ids that the test shares with training belong to different people."
     )

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+import isogloss
+
 Status = Literal["ok", "no_speech", "too_short", "unknown", "uncertain", "error"]
 MIN_SPEECH_SECONDS = 0.5
 
@@ -35,7 +37,7 @@ class Commitment:
     speech_seconds: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     """`dialect` is set only when `status` is "ok", `probabilities` whenever speech was scored."""
 
@@ -62,7 +64,26 @@ class Result:
     # The probability of none of the model's dialects. `probabilities` hold given that it is one.
     other: float | None = None
     # By how many deviations the speech lies further from the training data than usual.
-    novelty: float | None = field(default=None, repr=False, compare=False)
+    novelty: float | None = field(default=None, compare=False)
+    # If it is of all one speaker's speech: from how many rows, and the centred natural logs.
+    recordings: int | None = None
+    log_likelihoods: dict[str, float] | None = None
+    # What the corpus says of its row: the speaker, the dialect, and any other columns.
+    columns: dict[str, str] | None = field(default=None, compare=False)
+    accumulator: Any = field(default=None, compare=False)  # only on the way to such a result
+
+    def __repr__(self) -> str:
+        best = list((self.probabilities or {}).items())[:3]
+        chances = self.message or ", ".join(f"{label} {chance:.2f}" for label, chance in best)
+        answer = f"{self.dialect or self.status} ({chances})" if chances else self.status
+        return f"<Result for {self.id}: {answer}>"
+
+    def _repr_html_(self) -> str:
+        return isogloss.to_html(self)
+
+    def to_pandas(self) -> Any:
+        """A frame of one row."""
+        return isogloss.to_pandas(self)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON fields. Those after `dialect` appear only when they hold something."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, cast
 
 from isogloss.core.errors import OptionError
@@ -21,6 +22,14 @@ THROUGHOUT: Spans = ((0.0, math.inf),)
 
 # The file extensions and column headings that mark a stream, such as phones or phones_hu.
 STREAM_NAME = re.compile(r"(phones|phonemes|words|tokens|units|chars)([-_ ]\w+)?")
+
+
+class Interval(NamedTuple):
+    """An annotated stretch, in seconds into a file."""
+
+    start: float
+    end: float
+    text: str
 
 
 class Stream(NamedTuple):
@@ -57,6 +66,17 @@ class Utterance(NamedTuple):
     streams: tuple[Stream, ...] = ()
     turns: Spans | None = None  # when its speaker talks. None leaves that to the detector.
     group: str | None = None  # without a speaker id: the voice or programme that was inferred
+    columns: tuple[tuple[str, str], ...] = ()  # the corpus's other columns: headings and cells
+
+    def details(self) -> dict[str, str]:
+        """All that the corpus says of it, beside where it is: by role, or by column."""
+        roles = {name: getattr(self, name) for name in ("speaker", "dialect", "gender", "fold")}
+        details = {name: value for name, value in roles.items() if value}
+        for name, value in self.columns:
+            while name in details or name in roles:
+                name += "_"
+            details[name] = value
+        return details
 
     def spans(self) -> Spans:
         """What is to be heard: the turns between its start and its end, or all of that."""
@@ -67,3 +87,9 @@ class Utterance(NamedTuple):
 
     def stream(self, name: str) -> Stream | None:
         return next((stream for stream in self.streams if stream.name == name), None)
+
+
+def common_details(utterances: Sequence[Utterance]) -> dict[str, str]:
+    """The `details` in which some utterances all agree."""
+    first, *rest = (utterance.details() for utterance in utterances)
+    return {name: value for name, value in first.items() if all(x.get(name) == value for x in rest)}

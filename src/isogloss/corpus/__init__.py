@@ -8,7 +8,7 @@ from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from isogloss.core.errors import CorpusError
 from isogloss.core.keywords import CorpusKeywords, StrPath
@@ -21,6 +21,7 @@ from isogloss.corpus import (
     delimited,
     excel,
     folders,
+    frames,
     json_lines,
     kaldi,
     lhotse,
@@ -28,10 +29,16 @@ from isogloss.corpus import (
     parquet,
     token_files,
 )
+from isogloss.corpus.audio_files import in_folder, with_extensions
 from isogloss.corpus.corpus import Corpus
 from isogloss.corpus.flags import refuse_unused
+from isogloss.corpus.frames import Frame, is_frame
 from isogloss.corpus.ids import file_ids
 from isogloss.corpus.labels import choose_labels
+from isogloss.corpus.pattern import apply_pattern
+from isogloss.corpus.reading import Reading, reading_as
+from isogloss.corpus.speaker_ids import settle_ids
+from isogloss.corpus.speaker_table import SpeakerTable
 from isogloss.corpus.textgrid import cut_by_tier
 from isogloss.corpus.transcripts import attach
 from isogloss.runtime.outputs import note_inputs
@@ -47,11 +54,11 @@ __all__ = [
     "load_inputs",
 ]
 
-Input = Utterance | StrPath
-CorpusLike = Corpus | Iterable[Utterance] | StrPath
+Input = Utterance | StrPath | Frame
+CorpusLike = Corpus | Iterable[Utterance] | StrPath | Frame
 
-# Each has `recognises(path)`, `read(path, options)`, and `OPTIONS`: those that it heeds beyond the
-# general ones. The first to recognise a path reads it.
+# Each has a `NAME`, `recognises(path)`, `read(path, options)`, and `OPTIONS`: those that it heeds
+# beyond the general ones. The first to recognise a path reads it.
 FORMATS: tuple[ModuleType, ...] = (
     kaldi,
     common_voice,
@@ -83,8 +90,10 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def load_corpus(path: StrPath, **options: Unpack[CorpusKeywords]) -> Corpus:
-    """Read a manifest or a folder in any known layout, without opening any audio.
+def load_corpus(path: StrPath | Frame, **options: Unpack[CorpusKeywords]) -> Corpus:
+    """Read a manifest or a folder in any known layout, without decoding any audio.
+
+    A pandas or Polars frame, or a Hugging Face `Dataset`, is read as a manifest.
 
     Raises:
         CorpusError: If it cannot be read. The message names the file and the row.
@@ -93,8 +102,10 @@ def load_corpus(path: StrPath, **options: Unpack[CorpusKeywords]) -> Corpus:
         >>> corpus = isogloss.load_corpus("corpus.csv", merge={"Scottish": "British"})
         >>> training, test = corpus.split(test=0.2)
     """
-    (corpus,) = load_corpora([path], **options)
-    return corpus
+    if isinstance(path, str | os.PathLike):
+        return load_corpora([path], **options)[0]
+    refuse_unused(parsed := _parse(options), frames.OPTIONS, frames.NAME)
+    return _read(path, frames, parsed)
 
 
 @_without_garbage_collection()
@@ -108,7 +119,12 @@ def load_corpora(paths: Sequence[StrPath], **options: Unpack[CorpusKeywords]) ->
 
 def load_inputs(inputs: Input | Iterable[Input], **options: Unpack[CorpusKeywords]) -> Corpus:
     """Audio files, folders, manifests and utterances, in order, as one corpus."""
-    items = [inputs] if isinstance(inputs, Utterance | str | os.PathLike) else inputs
+    if isinstance(inputs, Corpus) and not options:
+        return inputs
+    if is_frame(inputs):
+        return load_corpus(cast(Frame, inputs), **options)
+    single = isinstance(inputs, Utterance | str | os.PathLike)
+    items = cast(Iterable[Utterance | StrPath], [inputs] if single else inputs)
     named = [item if isinstance(item, Utterance) else os.fspath(item) for item in items]
     parsed, paths = _parse(options), [item for item in named if isinstance(item, str)]
     with _reporting(Path()):
@@ -118,22 +134,27 @@ def load_inputs(inputs: Input | Iterable[Input], **options: Unpack[CorpusKeyword
     loose = [path for path in paths if path not in layouts]
     ids = dict(zip(loose, file_ids(loose), strict=True))
 
+    if len(named) == len(layouts) == 1:
+        return _read(Path(paths[0]), layouts[paths[0]], parsed)
+
     utterances: list[Utterance] = []
     for corpus, run in groupby(named, lambda x: x if isinstance(x, str) and x in layouts else None):
         if isinstance(corpus, str):
             utterances += list(_read(Path(corpus), layouts[corpus], parsed)) * len(list(run))
         else:
             own = [Utterance(ids[item], item) if isinstance(item, str) else item for item in run]
-            with _reporting(Path(own[0].path)):
-                utterances += _annotated(own, parsed, bool(parsed.tier))
+            with _reporting(Path(own[0].path)), reading_as("files") as reading:
+                utterances += _annotated(own, parsed, _speaker_table(parsed), reading, False)
     return Corpus(utterances)
 
 
 def as_corpus(corpus: CorpusLike) -> Corpus:
     """A corpus from any of the forms that the public functions take."""
-    if isinstance(corpus, str | os.PathLike):
-        return load_corpus(corpus)
-    return corpus if isinstance(corpus, Corpus) else Corpus(corpus)
+    if isinstance(corpus, str | os.PathLike) or is_frame(corpus):
+        corpus = load_corpus(cast(StrPath | Frame, corpus))
+    corpus = corpus if isinstance(corpus, Corpus) else Corpus(cast(Iterable[Utterance], corpus))
+    corpus.require_settled()
+    return corpus
 
 
 def _parse(options: Mapping[str, Any]) -> CorpusOptions:
@@ -169,21 +190,46 @@ def _layout_of(source: Path) -> ModuleType:
 
 
 @_without_garbage_collection()
-def _read(source: Path, layout: ModuleType, options: CorpusOptions) -> Corpus:
-    with _reporting(source):
-        utterances: list[Utterance] = layout.read(source, options)
-        corpus = utterances and _annotated(
-            utterances, options, bool(options.tier) or layout is folders
+def _read(source: Path | Frame, layout: ModuleType, options: CorpusOptions) -> Corpus:
+    path = source if isinstance(source, Path) else Path("The table")
+    with _reporting(path), reading_as(layout.NAME) as reading:
+        table = _speaker_table(options)
+        utterances: list[Utterance] = layout.read(
+            source, table.corpus_options if table else options
         )
+        corpus = utterances and _annotated(utterances, options, table, reading, layout is folders)
     if not corpus:
-        raise CorpusError(f"{source} holds no recordings.")
+        raise CorpusError(f"{path} holds no recordings.")
     # Its folder tells one test.csv from another. The whole path might name the user.
-    corpus.name = "/".join(Path(os.path.abspath(source)).parts[1:][-2:])
+    name = "/".join(Path(os.path.abspath(path)).parts[1:][-2:]) if path is source else ""
+    corpus.name, corpus.reading = name, reading
     return corpus
 
 
-def _annotated(utterances: list[Utterance], options: CorpusOptions, cut: bool) -> Corpus:
+def _speaker_table(options: CorpusOptions) -> SpeakerTable | None:
+    return SpeakerTable.read(options.speakers.expanduser(), options) if options.speakers else None
+
+
+def _annotated(
+    utterances: list[Utterance],
+    options: CorpusOptions,
+    table: SpeakerTable | None,
+    reading: Reading,
+    cut: bool,
+) -> Corpus:
     """Apply the options that every layout takes. With `cut`, TextGrids choose the spans."""
-    utterances = cut_by_tier(utterances, options) if cut else utterances
+    by_folders = reading.roles.get("dialect", "folders").startswith("folders")
+    if options.audio_folder:
+        utterances = in_folder(utterances, options.audio_folder.expanduser())
+    elif not cut:
+        utterances = with_extensions(utterances)
+    if options.pattern:
+        utterances = apply_pattern(utterances, options.pattern)
+    if table:
+        utterances = table.join(utterances, overrule=by_folders and "dialect" in reading.roles)
+    if cut or options.tier:
+        utterances = cut_by_tier(utterances, options)
+    in_paths = reading.roles.get("speaker", "").startswith(("folders", "the pattern"))
+    utterances = settle_ids(utterances, options.speaker_ids, in_paths)
     note_inputs(locate(path).file for path in map(attrgetter("path"), utterances) if path)
     return choose_labels(attach(utterances, options), options)

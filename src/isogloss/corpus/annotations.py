@@ -3,46 +3,22 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
 from isogloss.core.errors import CorpusError, unknown
 from isogloss.core.locator import locate
-from isogloss.core.utterance import Stream, Utterance
+from isogloss.core.utterance import Interval, Stream, Utterance
 from isogloss.corpus import cells
 from isogloss.corpus.text import read_text
-from isogloss.corpus.textgrid import Interval, kind_of_tier, read_tiers, spoken
+from isogloss.corpus.textgrid import kind_of_tier, read_tiers, spoken
 from isogloss.corpus.transcripts import read_transcripts
 from isogloss.runtime.outputs import note_inputs
 
 Kind = Literal["words", "phones"]
 Tiers = list[tuple[str, list[Interval]]]
-
-
-def read_elan(path: Path) -> Tiers:
-    """The tiers of an ELAN file, each with those annotations that have times of their own."""
-    from pympi import Eaf
-
-    try:
-        eaf = Eaf(str(path), suppress_version_warning=True)
-    except Exception as error:  # pympi raises the base class, and passes on any other
-        raise CorpusError(f"{path} is not an ELAN file: {error}") from error
-
-    def intervals(name: str) -> Iterator[Interval]:
-        aligned, references, *_ = eaf.tiers[name]
-        # A reference has its parent's times, which are its own only if it has no siblings.
-        parents = {parent for parent, *_ in references.values()}
-        if aligned or len(parents) == len(references):
-            for start, end, text, *_ in eaf.get_annotation_data_for_tier(name):
-                if start is not None and end is not None:
-                    yield Interval(start / 1000, end / 1000, text or "")
-
-    try:
-        return [(name, sorted(intervals(name))) for name in eaf.get_tier_names()]
-    except (KeyError, RecursionError) as error:
-        raise CorpusError(f"{path} refers to something that it lacks: {error}") from error
 
 
 def _read_whisper_json(path: Path) -> Tiers:
@@ -81,7 +57,7 @@ def _read_ctm(path: Path) -> Tiers:
 
 _READERS: dict[str, Callable[[Path], Tiers]] = {
     ".textgrid": read_tiers,
-    ".eaf": read_elan,
+    ".eaf": read_tiers,
     ".ctm": _read_ctm,
     ".json": _read_whisper_json,
 }

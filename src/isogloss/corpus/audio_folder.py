@@ -11,6 +11,7 @@ from isogloss.corpus.records import as_rows, is_json, read_records
 from isogloss.corpus.splits import SPLIT_NAMES, choose_split
 from isogloss.corpus.table import COLUMN_OPTIONS, read_table
 
+NAME = "a Hugging Face audio folder"
 OPTIONS = (*COLUMN_OPTIONS, "split")
 _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 

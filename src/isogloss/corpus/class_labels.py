@@ -11,10 +11,10 @@ UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError, Recur
 
 
 def card_names(folder: Path) -> dict[str, list[str]]:
-    """Each column's class names, from the README of the dataset in or just above `folder`."""
+    """Each column's class names, from the README of the dataset in or above `folder`."""
     import yaml
 
-    for card in (folder / "README.md", folder.resolve().parent / "README.md"):
+    for card in (above / "README.md" for above in (folder, *folder.resolve().parents[:3])):
         with suppress(*UNREADABLE, yaml.YAMLError):
             # The base loader makes only text, lists and mappings, so NO and 007 stay as typed.
             info = yaml.load(read_text(card).split("---")[1], yaml.BaseLoader)["dataset_info"]

@@ -12,6 +12,7 @@ from isogloss.corpus.splits import choose_split
 from isogloss.corpus.table import COLUMN_OPTIONS, read_table
 from isogloss.corpus.text import read_text
 
+NAME = "Common Voice"
 OPTIONS = (*COLUMN_OPTIONS, "split")
 _SPLITS = ("train.tsv", "dev.tsv", "test.tsv")
 # A comma separates accents, except inside the brackets of one.

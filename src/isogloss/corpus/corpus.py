@@ -5,16 +5,20 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
 import isogloss
 from isogloss.core.errors import CorpusError, OptionError, listing
 from isogloss.core.labels import label_key
 from isogloss.core.utterance import SpeakerBasis, Utterance
+from isogloss.corpus.reading import Reading
 
 NO_LABELS = (
-    "The corpus has no dialect labels. A manifest needs a `dialect` column (or name yours with "
-    "--dialect-column); a folder needs a subfolder for each dialect."
+    "The corpus has no dialect labels. A manifest needs a `dialect` column, and a Kaldi folder an "
+    "utt2dialect (or name yours with --dialect-column); a folder needs a subfolder for each "
+    "dialect."
 )
 
 
@@ -52,13 +56,18 @@ class Corpus:
         set_aside: The labelled rows that `keep` or `min_speakers` left out. They are not among
             its utterances, and only `train` reads them, as examples of other dialects.
         name: What reports call it, such as its file's name.
+        reading: How it was read, if `load_corpus` made it.
     """
 
     def __init__(
-        self, utterances: Iterable[Utterance], set_aside: Iterable[Utterance] = (), name: str = ""
+        self,
+        utterances: Iterable[Utterance],
+        set_aside: Iterable[Utterance] = (),
+        name: str = "",
+        reading: Reading | None = None,
     ) -> None:
         self.utterances = _with_unique_ids(tuple(utterances))
-        self.set_aside, self.name = tuple(set_aside), name
+        self.set_aside, self.name, self.reading = tuple(set_aside), name, reading
 
     def __len__(self) -> int:
         return len(self.utterances)
@@ -82,6 +91,25 @@ class Corpus:
         """The names of the token streams that it brings."""
         return tuple(sorted({stream.name for u in self for stream in u.streams}))
 
+    def require_settled(self) -> None:
+        """Raise CorpusError if it is in doubt whether one speaker id is one person."""
+        if self.reading and self.reading.question:
+            raise CorpusError(self.reading.question)
+
+    @contextmanager
+    def explaining_refusals(self) -> Iterator[None]:
+        """Add to a CorpusError which role was given to what, since that is often the cause."""
+        try:
+            yield
+        except CorpusError as error:
+            if self.reading is None:
+                raise
+            raise CorpusError(f"{error}\n{self.reading.advice()}") from None
+
+    def to_pandas(self) -> Any:
+        """A frame with a row for each utterance, and all the corpus's columns."""
+        return isogloss.to_pandas(self)
+
     def on_channel(self, channel: int | None) -> Corpus:
         """The corpus with `channel` chosen wherever it does not name one itself."""
         if channel is None:
@@ -92,7 +120,7 @@ class Corpus:
             [u._replace(channel=channel) if u.channel is None else u for u in rows]
             for rows in (self.utterances, self.set_aside)
         )
-        return Corpus(utterances, set_aside, self.name)
+        return Corpus(utterances, set_aside, self.name, self.reading)
 
     def split(self, test: float = 0.2, seed: int = 0) -> tuple[Corpus, Corpus]:
         """Split by speaker into (train, test), with about the share `test` of each dialect's.
@@ -101,6 +129,7 @@ class Corpus:
         """
         if not 0 < test < 1:
             raise OptionError(f"test must be a share between 0 and 1, not {test}.")
+        self.require_settled()
         # Through the package's own name, since that work belongs to packages above this one.
         rows = isogloss.infer_speakers(self) if speaker_basis(self) == "recordings" else self
         speakers = [speaker_of(u) for u in rows]

@@ -13,6 +13,7 @@ from isogloss.corpus.columns import HEADER_WITHIN, header_score
 from isogloss.corpus.table import COLUMN_OPTIONS, read_table
 from isogloss.corpus.text import MAX_MANIFEST_BYTES, read_text
 
+NAME = "a manifest"
 OPTIONS = COLUMN_OPTIONS
 _DELIMITERS = ",\t;|"
 

@@ -1,6 +1,5 @@
 """Excel workbooks."""
 
-import datetime
 import re
 import warnings
 import zipfile
@@ -10,12 +9,13 @@ from typing import Any
 from isogloss.core.errors import CorpusError, unknown
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
-from isogloss.corpus.columns import HEADER_WITHIN, names_audio
+from isogloss.corpus.columns import HEADER_WITHIN, header_score, names_audio
 from isogloss.corpus.records import as_text
 from isogloss.corpus.table import COLUMN_OPTIONS, read_table
 from isogloss.corpus.text import check_size
 from isogloss.runtime.outputs import note_inputs
 
+NAME = "a workbook"
 OPTIONS = (*COLUMN_OPTIONS, "sheet")
 _READABLE, _OTHERS = (".xlsx", ".xlsm"), (".xls", ".xlsb", ".ods", ".numbers")
 
@@ -25,6 +25,11 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: CorpusOptions) -> list[Utterance]:
+    return read_table(path, read_rows(path, options), options)
+
+
+def read_rows(path: Path, options: CorpusOptions) -> list[list[str]]:
+    """The cells of the sheet that is a manifest, or else of the first, under its headings."""
     if path.suffix.lower() in _OTHERS:
         raise CorpusError(f"{path} cannot be read in that format. Save it as .xlsx or .csv.")
     note_inputs([path])
@@ -41,10 +46,10 @@ def read(path: Path, options: CorpusOptions) -> list[Utterance]:
             f"{path} has several manifests: {', '.join(tables)}. Choose with --sheet."
         )
     rows = sheets.get(options.sheet or next(iter(tables or sheets), ""), [])
-    width = max(map(len, rows), default=0)  # a sheet has no ragged rows, only empty cells
-    return read_table(
-        path, [row + [""] * (width - len(row)) if row else row for row in rows], options
-    )
+    # A note may stand anywhere on a sheet, even in its last column.
+    header = max(rows[:HEADER_WITHIN], key=lambda row: header_score(row, options), default=[])
+    headed = [i for i, heading in enumerate(header) if heading.strip()]
+    return [[row[i] if i < len(row) else "" for i in headed] for row in rows]
 
 
 def _sheets(path: Path) -> dict[str, list[list[str]]]:
@@ -70,8 +75,6 @@ def _sheets(path: Path) -> dict[str, list[list[str]]]:
 def _text(cell: Any) -> str:
     """What the cell shows, where that differs from what it stores."""
     value = cell.value
-    if isinstance(value, datetime.timedelta):
-        return as_text(value.total_seconds())
     if isinstance(value, int) and re.fullmatch("0+", cell.number_format or ""):
         return str(value).zfill(len(cell.number_format))
     return as_text(value)

@@ -1,29 +1,26 @@
 """A folder for each dialect, with a folder for each speaker inside it or without."""
 
 import logging
-import os
-from collections import deque
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from isogloss.core.errors import CorpusError, listing
 from isogloss.core.labels import label_key
 from isogloss.core.options import CorpusOptions
-from isogloss.core.utterance import STREAM_NAME, Utterance
-from isogloss.corpus import delimited, excel, json_lines
+from isogloss.core.utterance import Utterance
+from isogloss.corpus import cells, delimited, excel, json_lines
+from isogloss.corpus.audio_files import audio_files
 from isogloss.corpus.ids import file_ids
+from isogloss.corpus.reading import current, reading_as
+from isogloss.corpus.splits import SPLIT_NAMES
 from isogloss.runtime.outputs import tracking_files
 
 log = logging.getLogger("isogloss")
 
 OPTIONS = ()
-# Audio goes by any name or none, so it is the usual companions of audio that are listed.
-_COMPANIONS = frozenset(
-    ".bak .cha .csv .ctm .db .doc .docx .eaf .gif .gz .htm .html .ini .isogloss .jpeg .jpg .json "
-    ".jsonl .lab .log .md .mlf .npy .npz .pdf .phn .png .py .rtf .rttm .sh .srt .stm .svg .tar "
-    ".textgrid .toml .trs .tsv .txt .vtt .wrd .xls .xlsx .xml .yaml .yml .zip".split()
-)
-_CLUTTER = frozenset({"readme", "license", "licence", "__macosx", "icon\r"})
+NAME = "a folder for each dialect"
+_SORTING_LEVELS = {"gender": cells.gender, "split": lambda name: name.lower() in SPLIT_NAMES}
 
 
 def recognises(path: Path) -> bool:
@@ -34,17 +31,53 @@ def read(path: Path, options: CorpusOptions) -> list[Utterance]:
     found, repeated = audio_files(path)
     if repeated:
         log.warning(f"These links lead to folders that are read already:{listing(repeated, 5)}")
-    utterances = []
-    for file, name in zip(found, file_ids([str(f.relative_to(path)) for f in found]), strict=True):
-        dialect, speaker = (*file.relative_to(path).parts[:-1], None, None)[:2]
-        utterances.append(Utterance(name, str(file), dialect and dialect.strip(), speaker))
+    names = [file.relative_to(path) for file in found]
+    levels, utterances = _levels([name.parts[:-1] for name in names]), []
+    for file, name, made in zip(found, names, file_ids(list(map(str, names))), strict=True):
+        own = {role: name.parts[i] for role, i in levels.items() if i < len(name.parts) - 1}
+        dialect, gender = (
+            own.get("dialect", "").strip() or None,
+            cells.gender(own.get("gender", "")),
+        )
+        columns = (("split", own["split"]),) if "split" in own else ()
+        utterances.append(
+            Utterance(made, str(file), dialect, own.get("speaker"), gender, columns=columns)
+        )
+    roles = current().roles
+    for role, i in levels.items():
+        example = next(name.parts[i] for name in names if i < len(name.parts) - 1)
+        roles[role] = f"folders such as {example}"
     if manifests := _contradicting_manifests(path, {u.dialect for u in utterances}, options):
         log.warning(
             f"The subfolders of {path} are not its dialects. For labels, name a manifest:"
             + listing(manifests)
         )
+        roles.clear()
         return [u._replace(dialect=None, speaker=None) for u in utterances]
+    dialects = sorted({u.dialect for u in utterances if u.dialect})
+    # Dialects have names, and people have numbers.
+    numbered = len(dialects) > 2 and all(re.search(r"\d\d", name) for name in dialects)
+    if numbered and "speaker" not in levels and not (options.speakers or options.pattern):
+        log.warning(
+            f"The folders {', '.join(dialects[:3])} and so on are taken for dialects. If they are "
+            "speakers, give a table of their dialects with --speakers."
+        )
     return utterances
+
+
+def _levels(folders: list[tuple[str, ...]]) -> dict[str, int]:
+    """The depth of each role's folders, given those above each file."""
+    distinct = set(folders)
+    levels = {"dialect": 0} if any(distinct) else {}
+    for depth in range(1, max(map(len, distinct), default=0)):
+        here = {own[: depth + 1] for own in distinct if len(own) > depth}
+        names = {own[-1] for own in here}
+        if role := next((x for x, fits in _SORTING_LEVELS.items() if all(map(fits, names))), None):
+            levels.setdefault(role, depth)
+        # A level with one name, such as wav, says nothing. A lone folder may be a lone speaker.
+        elif len(names) > 1 or (len(here) == 1 and all(len(own) <= depth + 1 for own in distinct)):
+            levels.setdefault("speaker", depth)
+    return levels
 
 
 def _contradicting_manifests(
@@ -58,42 +91,7 @@ def _contradicting_manifests(
             layout for layout in (delimited, excel, json_lines) if layout.recognises(path)
         ):
             # It may be a table of something else, and a look at it does not make it an input.
-            with suppress(CorpusError), tracking_files():
+            with suppress(CorpusError), tracking_files(), reading_as(""):
                 labels = {label_key(u.dialect) for u in layout.read(path, options) if u.dialect}
                 found += [str(path)] if labels and labels.isdisjoint(names) else []
     return found
-
-
-def audio_files(root: Path) -> tuple[list[Path], list[str]]:
-    """The files in name order, and the links that were not followed.
-
-    Each folder is read once, under its own name if it has one here, and else under its first link.
-    """
-    files, repeated, waiting = [], [], deque([root])
-    seen = {_identity(above) for above in root.resolve().parents}
-    while waiting:
-        folder = waiting.popleft()
-        if (identity := _identity(folder)) in seen:
-            repeated.append(str(folder))
-            continue
-        seen.add(identity)
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if entry.name.startswith(".") or entry.name.lower() in _CLUTTER:
-                continue
-            path = folder / entry.name
-            if entry.is_dir(follow_symlinks=False):
-                waiting.appendleft(path)
-            elif entry.is_symlink() and os.path.isdir(path):
-                waiting.append(path)
-            elif not _is_companion(path.suffix.lower()):
-                files.append(path)
-    return sorted(files, key=lambda path: path.parts), repeated
-
-
-def _is_companion(suffix: str) -> bool:
-    return suffix in _COMPANIONS or bool(STREAM_NAME.fullmatch(suffix[1:]))
-
-
-def _identity(folder: Path) -> tuple[int, int]:
-    status = folder.stat()
-    return status.st_dev, status.st_ino

@@ -7,6 +7,7 @@ from isogloss.core.utterance import Utterance
 from isogloss.corpus.records import as_rows, is_json, read_records
 from isogloss.corpus.table import COLUMN_OPTIONS, read_table
 
+NAME = "JSON lines"
 OPTIONS = COLUMN_OPTIONS
 
 

@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from isogloss.core.errors import CorpusError
+from isogloss.core.errors import CorpusError, listing, unknown
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import cells
 from isogloss.corpus.commands import file_of_command
 from isogloss.corpus.paths import recipe_folder, resolve_paths
+from isogloss.corpus.reading import current
 from isogloss.corpus.text import read_text
 
+NAME = "a Kaldi data folder"
 OPTIONS = ("dialect_column",)
 _LABEL_FILES = [f"{by}2{what}" for what in ("dialect", "accent", "lang") for by in ("utt", "spk")]
+_ABOUT = re.compile(r"(utt|spk)2(?!(spk|utt|dur|num_frames|num_samples)$)\w+")
 Segment = tuple[str, float, float | None, int | None]  # recording, start, end, channel
 
 
@@ -31,12 +35,45 @@ def read(path: Path, options: CorpusOptions) -> list[Utterance]:
     names = [name for name, _ in sources.values()]
     files = dict(zip(sources, resolve_paths(names, recipe_folder(names, folder)), strict=True))
     segments = optional("segments", _segment) or {name: (name, 0.0, None, None) for name in sources}
-    speakers, genders = optional("utt2spk", str), optional("spk2gender", cells.gender)
-    present = (name for name in _LABEL_FILES if (folder / name).exists())
-    label_file = options.dialect_column or next(present, "")
-    labels = read_map(folder / label_file, str, options) if label_file else {}
+    speakers = optional("utt2spk", str)
     # Kaldi's way of saying that speakers are unknown.
     nameless = all(name == speaker for name, speaker in speakers.items())
+    keys = {name: (name, speakers.get(name, name), own[0]) for name, own in segments.items()}
+
+    def by_utterance(file: str, values: dict[str, str]) -> dict[str, str]:
+        """The file's ids may be those of utterances, speakers or recordings, whatever its name."""
+        likeliest = (1, 0, 2) if file.startswith("spk") else (0, 2, 1)
+        kind = max(likeliest, key=lambda i: sum(own[i] in values for own in keys.values()))
+        return {name: values[own[kind]] for name, own in keys.items() if own[kind] in values}
+
+    present = (name for name in _LABEL_FILES if (folder / name).exists())
+    label_file = options.dialect_column or next(present, "")
+    others = [
+        x.name
+        for x in sorted(folder.iterdir())
+        if _ABOUT.fullmatch(x.name) and x.name != label_file
+    ]
+    if label_file and not (folder / label_file).is_file():
+        raise CorpusError(f"{folder}: {unknown('label file', label_file, others)}")
+    given = read_map(folder / label_file, str, options) if label_file else {}
+    labels = by_utterance(label_file, given)
+    if label_file and segments and not labels:
+        raise CorpusError(
+            f"{folder / label_file} names none of the utterances, speakers or recordings, such as "
+            f"{next(iter(segments))}. It has:{listing(given, 3)}"
+        )
+    columns = {}
+    for file in others:
+        with suppress(CorpusError):  # nothing depends on these
+            columns[file] = by_utterance(file, read_map(folder / file, str, options))
+    genders = columns.pop("spk2gender", {}) | columns.pop("utt2gender", {})
+    reading = current()
+    reading.roles |= {
+        x: file
+        for x, file in (("dialect", label_file), ("speaker", "" if nameless else "utt2spk"))
+        if file
+    }
+    reading.unused |= dict.fromkeys(columns)
 
     utterances = []
     for name, (recording, start, end, channel) in segments.items():
@@ -44,12 +81,11 @@ def read(path: Path, options: CorpusOptions) -> list[Utterance]:
             raise CorpusError(
                 f"{folder / 'segments'}: {name} is in {recording}, which wav.scp lacks."
             )
-        speaker, side = speakers.get(name, name), sources[recording][1]
-        dialect = labels.get(speaker if label_file.startswith("spk") else name)
-        known = None if nameless else speakers.get(name)
-        channel = channel if side is None else side
-        file, gender = files[recording], genders.get(speaker)
-        utterances.append(Utterance(name, file, dialect, known, gender, start, end, channel))
+        known, side = None if nameless else speakers.get(name), sources[recording][1]
+        who = labels.get(name), known, cells.gender(genders.get(name, ""))
+        where = start, end, channel if side is None else side
+        own = tuple((file, values.get(name, "")) for file, values in columns.items())
+        utterances.append(Utterance(name, files[recording], *who, *where, columns=own))
     return utterances
 
 

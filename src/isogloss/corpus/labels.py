@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from operator import attrgetter
 
 from isogloss.core.errors import CorpusError, OptionError, listing, unknown
 from isogloss.core.labels import label_key
@@ -16,7 +17,7 @@ log = logging.getLogger("isogloss")
 
 def choose_labels(utterances: list[Utterance], options: CorpusOptions) -> Corpus:
     """Merge, then give each dialect its most common spelling, then set some aside."""
-    counts = Counter(u.dialect for u in utterances if u.dialect)
+    counts = Counter(filter(None, map(attrgetter("dialect"), utterances)))
     merges = _merges(options.merge, counts)
     usual = {label_key(new): new for new in merges.values()}
     for label in sorted(counts, key=lambda label: (-counts[label], label)):

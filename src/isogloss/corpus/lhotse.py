@@ -4,17 +4,20 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from isogloss.core.errors import CorpusError
+from isogloss.core.errors import CorpusError, unknown
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Utterance
 from isogloss.corpus import cells
 from isogloss.corpus.commands import file_of_command
 from isogloss.corpus.paths import recipe_folder, resolve_paths
+from isogloss.corpus.reading import current
 from isogloss.corpus.records import Record, as_text, mentions, read_records
 from isogloss.corpus.splits import files_of_split
 
+NAME = "Lhotse manifests"
 OPTIONS = ("dialect_column", "speaker_column", "split")
 _LABEL_KEYS = ("dialect", "accent", "accents", "variant", "language")
+_OWN_KEYS = ("id", "recording_id", "start", "duration", "channel", "gender")
 
 
 def recognises(path: Path) -> bool:
@@ -59,6 +62,19 @@ def _read_one(path: Path, options: CorpusOptions) -> list[Utterance]:
     # One field labels the whole corpus: a language must not stand in for a missing accent.
     used = (key for key in _LABEL_KEYS if any(fields.get(key) for _, fields in found))
     label, speaker = options.dialect_column or next(used, ""), options.speaker_column or "speaker"
+    present = dict.fromkeys(
+        key for _, fields in found for key, x in fields.items() if isinstance(x, str | int | float)
+    )
+    for name in {options.dialect_column, options.speaker_column} - {None, *present}:
+        raise CorpusError(f"{path}: {unknown('field', str(name), present)}")
+    others = [key for key in present if key not in (label, speaker, *_OWN_KEYS)]
+    reading = current()
+    reading.roles |= {
+        x: f"the field {key}"
+        for x, key in (("dialect", label), ("speaker", speaker))
+        if key in present
+    }
+    reading.unused |= dict.fromkeys(others)
     names = [utterance.path for utterance, _ in found]
     files = resolve_paths(names, recipe_folder(names, path.parent))
     return [
@@ -67,6 +83,7 @@ def _read_one(path: Path, options: CorpusOptions) -> list[Utterance]:
             dialect=as_text(fields.get(label)).strip() or None,
             speaker=as_text(fields.get(speaker)).strip() or None,
             gender=cells.gender(as_text(fields.get("gender"))),
+            columns=tuple((key, as_text(fields.get(key))) for key in others),
         )
         for (utterance, fields), file in zip(found, files, strict=True)
     ]
@@ -105,7 +122,10 @@ def _spans(record: Record, recordings: dict[str, Record]) -> Iterator[tuple[Utte
         utterance = Utterance(
             as_text(supervision["id"]), file, start=start, end=end, channel=channel
         )
-        yield utterance, {**supervision, **(supervision.get("custom") or {})}
+        yield (
+            utterance,
+            {**supervision, **(record.get("custom") or {}), **(supervision.get("custom") or {})},
+        )
 
 
 def _source(recording: Record, wanted: int | list[int]) -> tuple[str, int | None]:

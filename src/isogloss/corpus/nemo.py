@@ -11,6 +11,7 @@ from isogloss.corpus.paths import recipe_folder
 from isogloss.corpus.records import as_rows, as_text, mentions, read_records
 from isogloss.corpus.table import COLUMN_OPTIONS, read_table
 
+NAME = "a NeMo manifest"
 OPTIONS = COLUMN_OPTIONS
 _PATH_KEYS = ("audio_filepath", "audio_filename")
 
@@ -22,7 +23,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path, options: CorpusOptions) -> list[Utterance]:
     records = []
     for number, record in enumerate(read_records(path, options.encoding), 1):
-        row = {key: value for key, value in record.items() if key not in _PATH_KEYS}
+        row = {k: v for k, v in record.items() if k not in (*_PATH_KEYS, "offset", "duration")}
         if record:
             try:
                 start, duration = (

@@ -1,6 +1,7 @@
 """Parquet files, as Hugging Face datasets are published: the audio is inside, or named."""
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,13 @@ from isogloss.core.utterance import Utterance
 from isogloss.corpus.class_labels import UNREADABLE, card_names, name_classes
 from isogloss.corpus.columns import role_of
 from isogloss.corpus.records import as_cell
-from isogloss.corpus.splits import files_of_split
+from isogloss.corpus.splits import SPLIT_NAMES, files_of_split
 from isogloss.corpus.table import COLUMN_OPTIONS, read_table
 from isogloss.runtime.outputs import note_inputs
 
+NAME = "Parquet"
 OPTIONS = (*COLUMN_OPTIONS, "split")
+_DEEPEST = 4
 
 
 def recognises(path: Path) -> bool:
@@ -25,9 +28,15 @@ def recognises(path: Path) -> bool:
 
 
 def _shards(folder: Path) -> list[Path]:
-    return sorted(
-        p for p in (*folder.glob("*.parquet"), *folder.glob("*/*.parquet")) if p.name[0] != "."
-    )
+    """Those near the top, and deeper ones if their path names a split, as the hub's do."""
+    found = (path for depth in range(_DEEPEST) for path in folder.glob("*/" * depth + "*.parquet"))
+
+    def is_shard(inside: Path) -> bool:
+        in_split = SPLIT_NAMES.intersection(re.split(r"[\W_]+", str(inside).lower()))
+        hidden = any(part.startswith(".") for part in inside.parts)
+        return not hidden and bool(in_split or len(inside.parts) <= 2)
+
+    return sorted(path for path in found if is_shard(path.relative_to(folder)))
 
 
 def read(path: Path, options: CorpusOptions) -> list[Utterance]:
@@ -48,9 +57,7 @@ def read_rows(path: Path) -> list[list[str]]:
         with path.open("rb") as file:
             reader = parquet.ParquetFile(file)
             schema = reader.schema_arrow
-            plain = [
-                f.name for f in schema if not f.type.num_fields and "binary" not in str(f.type)
-            ]
+            plain = [f.name for f in schema if _is_text(f.type)]
             columns = reader.read(plain).to_pydict()
             for field in schema:
                 if pyarrow.types.is_struct(field.type) and {"bytes", "path"} <= set(
@@ -68,6 +75,13 @@ def read_rows(path: Path) -> list[list[str]]:
         ),
     ]
     return name_classes(rows, card_names(path.parent) | _schema_names(schema))
+
+
+def _is_text(kind: Any) -> bool:
+    """Whether a column holds single values, or lists of words such as phones."""
+    if kind.num_fields:
+        return "list" in str(kind) and str(kind.field(0).type).endswith(("string", "string_view"))
+    return "binary" not in str(kind)
 
 
 def _with_audio(columns: dict[str, Any], reader: Any, path: Path, audio: str) -> dict[str, Any]:

@@ -20,12 +20,12 @@ def resolve_paths(names: Sequence[str], folder: Path) -> list[str]:
 
 
 def recipe_folder(names: Sequence[str], manifest_folder: Path) -> Path:
-    """Where a toolkit's relative paths start: its recipe ran in or above the manifest's folder."""
+    """Where relative paths start: in the manifest's folder, above it, or in the working one."""
     sample = [name for name in names[:: len(names) // 20 + 1] if not os.path.isabs(name)]
     candidates = [manifest_folder, *manifest_folder.resolve().parents, Path()]
-    return max(
-        candidates,
-        key=lambda folder: sum(
-            os.path.isfile(locate(p).file) for p in resolve_paths(sample, folder)
-        ),
-    )
+
+    def found(folder: Path) -> int:
+        return sum(os.path.isfile(locate(path).file) for path in resolve_paths(sample, folder))
+
+    # One file that is missing here must not be taken from a stranger's folder above.
+    return manifest_folder if found(manifest_folder) else max(candidates, key=found)

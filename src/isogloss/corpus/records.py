@@ -5,6 +5,7 @@ import json
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -55,16 +56,25 @@ def read_records(path: Path, encoding: str | None) -> list[Record]:
 
 def as_text(value: Any) -> str:
     """A value as a spreadsheet would show it."""
-    if isinstance(value, list):  # of tokens
+    if type(value) is str:
+        return value
+    value = value.tolist() if hasattr(value, "tolist") else value  # NumPy's
+    if isinstance(value, list | tuple):  # of tokens
         return " ".join(map(as_text, value))
-    if value is None or value != value:
+    if _is_missing(value):
         return ""
+    value = value.total_seconds() if isinstance(value, timedelta) else value
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _is_missing(value: Any) -> bool:
+    """None, NaN, or pandas's NA and NaT, none of which is plainly equal to itself."""
+    return value is None or (value == value) is not True
 
 
 def as_cell(heading: str, value: Any) -> str:
     """As `as_text`, but a time that is NaN stays so: an empty cell would mean the whole file."""
-    lost_time = value != value and role_of(heading) in ("start", "end")
+    lost_time = isinstance(value, float) and value != value and role_of(heading) in ("start", "end")
     return "NaN" if lost_time else as_text(value)
 
 

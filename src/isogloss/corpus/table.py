@@ -1,10 +1,13 @@
 """Rows of text under a header to utterances, for every manifest that is a table."""
 
+import logging
 import os
 import re
-from collections.abc import Callable, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import repeat
 from operator import itemgetter
 from pathlib import Path
 
@@ -12,11 +15,36 @@ from isogloss.core.errors import CorpusError
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Stream, Utterance
 from isogloss.corpus import cells
-from isogloss.corpus.columns import HEADER_WITHIN, find_columns, header_score, stream_columns
+from isogloss.corpus.columns import (
+    HEADER_WITHIN,
+    find_columns,
+    header_score,
+    overlooked,
+    stream_columns,
+)
 from isogloss.corpus.ids import file_ids, span_id
-from isogloss.corpus.paths import resolve_paths
+from isogloss.corpus.paths import recipe_folder, resolve_paths
+from isogloss.corpus.reading import current
 
-COLUMN_OPTIONS = ("path_column", "dialect_column", "speaker_column", "token_column")
+log = logging.getLogger("isogloss")
+
+_EDGE_ROWS = 3  # at each end, where a decoration may stand
+COLUMN_OPTIONS = (
+    "path_column",
+    "dialect_column",
+    "speaker_column",
+    "start_column",
+    "end_column",
+    "token_column",
+)
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?", re.IGNORECASE)
+_RULE = re.compile(r"`{3,}\w*|~{3,}|[-:=\s|]{3,}")
+
+
+def is_decoration(row: Sequence[str]) -> bool:
+    """Whether a row is a sum, a code fence or a rule, which people leave in and around tables."""
+    first = next(filter(None, map(str.strip, row)), "")
+    return bool(_TOTAL.fullmatch(first) or _RULE.fullmatch("".join(row).strip()))
 
 
 def read_table(
@@ -27,7 +55,7 @@ def read_table(
     audio_folder: Path | None = None,
     has_header: bool = True,
 ) -> list[Utterance]:
-    """Relative paths start from `audio_folder`, by default the manifest's own folder.
+    """Relative paths start from `audio_folder`, by default the manifest's folder or one above.
 
     Without `has_header`, the first row was made from the keys of records, and is not counted.
     """
@@ -42,6 +70,9 @@ def read_table(
     given_starts, ends = (table.times(role, decimal_comma) for role in ("start", "end"))
     table.refuse_half_spans(given_starts, ends)
     starts = [start or 0.0 for start in given_starts]
+    if "duration" in table.columns:
+        lengths = table.times("duration", decimal_comma)
+        ends = [x if x is None else round(a + x, 6) for a, x in zip(starts, lengths, strict=True)]
     for i, (start, end) in enumerate(zip(starts, ends, strict=True)):
         if end is not None and end <= start:
             raise table.error(i, f"the end ({end:g}) is not after the start ({start:g})")
@@ -54,7 +85,9 @@ def read_table(
         ids = [given or default for given, default in zip(ids, made, strict=True)]
     columns = (
         ids,
-        resolve_paths(names, audio_folder or source.parent) if has_audio else names,
+        resolve_paths(names, audio_folder or recipe_folder(names, source.parent))
+        if has_audio
+        else names,
         table.parsed("dialect", lambda text: text or None),
         table.parsed("speaker", lambda text: text or None),
         table.parsed("gender", cells.gender),
@@ -65,8 +98,9 @@ def read_table(
         table.streams(),
     )
     # Utterance's own constructor is a Python call for each row.
-    unset = [[None] * len(columns[0])] * (len(Utterance._fields) - len(columns))
-    return list(map(partial(tuple.__new__, Utterance), zip(*columns, *unset, strict=True)))
+    unset = [[None] * len(ids)] * (Utterance._fields.index("columns") - len(columns))
+    fields = zip(*columns, *unset, table.other_columns(), strict=True)
+    return list(map(partial(tuple.__new__, Utterance), fields))
 
 
 class _Table:
@@ -78,13 +112,16 @@ class _Table:
         self.source, self.has_header = source, has_header
         top = range(min(len(rows), HEADER_WITHIN if has_header else 1))
         at = max(top, key=lambda i: (header_score(rows[i], options), any(rows[i])))
-        header = list(rows[at])
+        header = self.header = rows[at]
         self.columns = find_columns(source, header, options)
         self.token_columns = stream_columns(header, options)
         # Empty rows go, and so does a header repeated where two files were joined.
         self.numbers = [
             i for i in range(at + 1, len(rows)) if "".join(rows[i]).strip() and rows[i] != header
         ]
+        for i in {*self.numbers[:_EDGE_ROWS], *self.numbers[-_EDGE_ROWS:]}:
+            if is_decoration(rows[i]):
+                self.numbers.remove(i)
         self.rows = [rows[i] for i in self.numbers]
         width = len(header)
         for i in [i for i, row in enumerate(self.rows) if len(row) != width]:
@@ -94,6 +131,34 @@ class _Table:
                     i, f"{len(row)} cells under {width} headings. Quote cells that hold a separator"
                 )
             self.rows[i] = [*row, *[""] * (width - len(row))]
+
+        self._account(options)
+
+    def _account(self, options: CorpusOptions) -> None:
+        reading = current()
+        reading.roles |= {
+            x: f"the column {self.header[i].strip()}" for x, i in self.columns.items()
+        }
+        for heading, role in overlooked(self.header, self.columns):
+            given_elsewhere = role == "speaker" and (options.pattern or options.speakers)
+            if heading not in reading.unused and not given_elsewhere:
+                log.warning(
+                    f"{self.source}: the column {heading!r} is not used. If it is the {role}, pass "
+                    f"--{role}-column {shlex.quote(heading)}."
+                )
+        reading.unused |= dict.fromkeys(self._others().values())
+
+    def _others(self) -> dict[int, str]:
+        """The headings of the columns that have no role, by position."""
+        taken = {*self.columns.values(), *self.token_columns.values()}
+        return {i: x.strip() for i, x in enumerate(self.header) if i not in taken and x.strip()}
+
+    def other_columns(self) -> Iterable[tuple[tuple[str, str], ...]]:
+        columns = [
+            zip(repeat(heading), map(str.strip, map(itemgetter(i), self.rows)))
+            for i, heading in self._others().items()
+        ]
+        return zip(*columns, strict=True) if columns else [()] * len(self.rows)
 
     def text(self, role: str) -> list[str]:
         if role not in self.columns:

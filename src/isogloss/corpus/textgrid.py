@@ -1,24 +1,27 @@
-"""Praat TextGrids beside recordings: one tier says when the speaker of interest is talking."""
+"""TextGrids or ELAN files beside recordings: one tier says when the speaker is talking."""
 
 import logging
+import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from isogloss.core.errors import CorpusError, OptionError, listing, unknown
 from isogloss.core.options import CorpusOptions
-from isogloss.core.utterance import Utterance
+from isogloss.core.utterance import Interval, Utterance
 from isogloss.corpus.cells import MAX_SECONDS
 from isogloss.corpus.columns import role_of
+from isogloss.corpus.elan import UNWRITTEN, read_elan
 from isogloss.corpus.ids import span_id
+from isogloss.corpus.reading import current
 from isogloss.corpus.text import read_text
 
 log = logging.getLogger("isogloss")
 
 NO_TIER = "none"
+SUFFIXES = (".eaf", ".textgrid")  # of a recording that has both, the later counts
 _PAUSES = frozenset({"", "sil", "sp", "silent", "silence", "pause", "<p:>", "<sil>", "#", "_"})
 _JOINED_GAP = 0.3  # seconds; a tier of words becomes stretches of speech
 # Long and short files hold the same quoted texts and free-standing numbers. All else is comment.
@@ -38,15 +41,10 @@ def kind_of_tier(name: str) -> str | None:
     return next((kind for kind, names in _TIER_KINDS.items() if names.search(name)), None)
 
 
-class Interval(NamedTuple):
-    start: float
-    end: float
-    text: str
-
-
-def parse_textgrid(text: str) -> list[tuple[str, list[Interval]]]:
+def parse_textgrid(text: str, points: bool = False) -> list[tuple[str, list[Interval]]]:
     """The interval tiers, with their names. Raises ValueError if the text is not a TextGrid.
 
+    With `points`, point tiers come too: a point is an interval whose end is NaN.
     praatio's reader would drop minus signs, and take a truncated short file for a whole one.
     """
     tokens = (m[2] or m[1].replace('""', '"') for m in _TOKEN.finditer(text) if m.lastindex)
@@ -64,6 +62,8 @@ def parse_textgrid(text: str) -> list[tuple[str, list[Interval]]]:
             items = [take(3 if kind == "IntervalTier" else 2) for _ in range(int(count))]
             if kind == "IntervalTier":
                 tiers.append((name, [Interval(float(a), float(b), label) for a, b, label in items]))
+            elif points:
+                tiers.append((name, [Interval(float(a), math.nan, label) for a, label in items]))
     except StopIteration:
         raise ValueError("it ends too soon") from None
     return tiers
@@ -73,32 +73,64 @@ def cut_by_tier(utterances: list[Utterance], options: CorpusOptions) -> list[Utt
     """Each whole recording that has a TextGrid becomes its tier's stretches of speech."""
     if options.tier == NO_TIER:
         return utterances
-    beside = cache(_textgrids_in)
-    whole = {u.path: Path(u.path) for u in utterances if not u.start and u.end is None}
-    grids = {name: beside(path.parent).get(path.stem) for name, path in whole.items()}
-    if options.tier and utterances and not any(whole):
+    whole = [u.path for u in utterances if u.path and not u.start and u.end is None]
+    grids = annotations_of(whole)
+    if options.tier and utterances and not whole:
         raise OptionError("--tier cuts whole recordings, and this corpus has none.")
-    if lacking := [name for name, grid in grids.items() if grid is None]:
-        if options.tier:
-            raise CorpusError(f"These recordings have no TextGrid beside them:{listing(lacking)}")
-        if len(lacking) < len(grids):
-            log.warning(f"These have no TextGrid, and are used whole:{listing(lacking)}")
+    lacking = [name for name in dict.fromkeys(whole) if name not in grids]
+    if options.tier and not grids:
+        raise CorpusError(f"No recording has a TextGrid or ELAN file beside it:{listing(lacking)}")
+    if lacking and grids:
+        # Whole, it would have the voices that the tier was to leave out.
+        fate = "left out" if options.tier else "used whole"
+        log.warning(f"These have no TextGrid or ELAN file, and are {fate}:{listing(lacking)}")
     cut: list[Utterance] = []
-    for utterance in utterances:
-        grid = grids.get(utterance.path) if not utterance.start and utterance.end is None else None
-        cut += _stretches(utterance, grid, options) if grid else [utterance]
+    failures = []
+    for u in utterances:
+        if u.start or u.end is not None or (u.path not in grids and not options.tier):
+            cut.append(u)
+        elif u.path in grids:
+            try:
+                cut += _stretches(u, grids[u.path], options)
+            except CorpusError as error:
+                failures.append(error)
+    # A fault in most of them is the user's choice of tier, and not an accident.
+    if 2 * len(failures) > len(grids):
+        raise failures[0]
+    if failures:
+        log.warning(f"These recordings are left out:{listing(map(str, failures))}")
+    if grids and options.tier:
+        current().roles["start"] = f"the tier {options.tier}"
     return cut
 
 
-def _textgrids_in(folder: Path) -> dict[str, Path]:
-    names = os.listdir(folder) if folder.is_dir() else []
-    return {name[:-9]: folder / name for name in names if name.lower().endswith(".textgrid")}
+def annotations_of(recordings: Iterable[str]) -> dict[str, Path]:
+    """The TextGrid or ELAN file beside each recording that has one."""
+
+    @cache
+    def by_stem(folder: Path) -> dict[str, Path]:
+        files = [folder / name for name in os.listdir(folder)] if folder.is_dir() else []
+        return {x.stem: x for suffix in SUFFIXES for x in files if x.suffix.lower() == suffix}
+
+    found = {name: by_stem(Path(name).parent).get(Path(name).stem) for name in recordings}
+    return {name: file for name, file in found.items() if file}
 
 
-def read_tiers(path: Path, encoding: str | None = None) -> list[tuple[str, list[Interval]]]:
-    """The interval tiers of a TextGrid file, with their names."""
+def read_tiers(
+    path: Path, encoding: str | None = None, points: bool = False
+) -> list[tuple[str, list[Interval]]]:
+    """The tiers of a TextGrid or an ELAN file, with their names. See `parse_textgrid`."""
+    if path.suffix.lower() == ".eaf":
+        return read_elan(path)
+    with path.open("rb") as file:
+        head = file.read(200).replace(b"\0", b"")
+    for mark, kind in ((b"ooBinaryFile", "binary"), (b"Praat chronological", "chronological")):
+        if mark in head:
+            raise CorpusError(
+                f"{path} is a {kind} TextGrid. Open it in Praat, and choose Save as text file."
+            )
     try:
-        return parse_textgrid(read_text(path, encoding))
+        return parse_textgrid(read_text(path, encoding), points)
     except ValueError as error:
         raise CorpusError(f"{path} is not a TextGrid saved as text: {error}.") from None
 
@@ -131,7 +163,7 @@ def _stretches(utterance: Utterance, path: Path, options: CorpusOptions) -> Iter
     holds_dialects = role_of(name) == "dialect" and not utterance.dialect
     joined: list[Interval] = []
     for start, end, text in spoken(intervals):
-        label = text.strip() if holds_dialects else ""
+        label = text.strip() if holds_dialects and text != UNWRITTEN else ""
         if joined and start - joined[-1].end <= _JOINED_GAP and joined[-1].text == label:
             start = joined.pop().start
         joined.append(Interval(start, end, label))

@@ -7,13 +7,15 @@ from pathlib import Path
 from isogloss.core.errors import CorpusError, listing
 from isogloss.core.options import CorpusOptions
 from isogloss.core.utterance import Stream, Utterance
-from isogloss.corpus.folders import audio_files
+from isogloss.corpus.audio_files import audio_files
 from isogloss.corpus.kaldi import read_map
+from isogloss.corpus.reading import current
 from isogloss.corpus.splits import SPLIT_NAMES, choose_split, files_of_split
 from isogloss.corpus.transcripts import read_transcripts, split_name
 
 log = logging.getLogger("isogloss")
 
+NAME = "files of tokens"
 OPTIONS = ("split",)
 _SPEAKERS = "utt2spk"
 
@@ -64,6 +66,9 @@ def _read_files(files: list[Path], options: CorpusOptions) -> list[Utterance]:
             )
     table = files[0].with_name(_SPEAKERS)
     speakers = read_map(table, str, options) if table.exists() else {}
+    current().roles |= {"dialect": "the files' names"} | (
+        {"speaker": _SPEAKERS} if speakers else {}
+    )
     utterances, gaps = [], []
     for (label, name, channel, _), streams in rows.items():
         for (own, stream), file in sources.items():

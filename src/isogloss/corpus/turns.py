@@ -1,4 +1,4 @@
-"""Who speaks when, as RTTM files and TextGrids give it."""
+"""Who speaks when, as RTTM files, TextGrids and ELAN files give it."""
 
 import logging
 import os
@@ -12,18 +12,25 @@ from typing import Any
 from isogloss.core.errors import CorpusError, OptionError, listing
 from isogloss.core.labels import label_key
 from isogloss.core.options import TURNS_OR_MIX, VoiceOptions
-from isogloss.core.utterance import THROUGHOUT, Spans, Utterance
+from isogloss.core.utterance import THROUGHOUT, Interval, Spans, Utterance
 from isogloss.corpus.cells import required_seconds
 from isogloss.corpus.columns import role_of
 from isogloss.corpus.corpus import Corpus
 from isogloss.corpus.ids import check_unambiguous
 from isogloss.corpus.text import read_text
-from isogloss.corpus.textgrid import Interval, read_tiers, spoken
+from isogloss.corpus.textgrid import SUFFIXES, read_tiers, spoken
 
 log = logging.getLogger("isogloss")
 
 _TURN_TIERS = ("turns", "turn", "speakers", "diarization", "diarisation")
 _WORDS_IN_A_NAME = 4
+# Programs write names with their spaces. The two unused fields after the times show where they end.
+_RTTM = re.compile(
+    r"SPEAKER (?P<file>.+?) \S+ (?P<start>\S+) (?P<duration>\S+) [^\d\s]\S* [^\d\s]\S* "
+    r"(?P<name>(?:(?!<NA>).)+?)"
+    r"(?: (?:<?NA>?|\d\.\d+)(?: <?NA>?| [\d.]+)?| \d <NA>)?",
+    re.IGNORECASE,
+)
 _Turn = tuple[float, float, str]
 Turns = dict[str, Spans]
 """When each speaker talks alone, in order of appearance."""
@@ -33,15 +40,15 @@ def read_rttm(path: Path) -> dict[str, Turns]:
     """The turns of each recording in an RTTM file."""
     turns = defaultdict(list)
     lines = read_text(path).split("\n")
-    for number, fields in enumerate(map(str.split, lines), 1):
-        if fields and fields[0].upper() == "SPEAKER":
+    for number, line in enumerate(lines, 1):
+        if line.upper().split()[:1] == ["SPEAKER"]:
             try:
-                if not 8 <= len(fields) <= 10:
+                if not (match := _RTTM.fullmatch(" ".join(line.split())[:2000])):
                     raise ValueError("expected: SPEAKER file channel start duration <NA> <NA> name")
-                start, duration = map(required_seconds, fields[3:5])
+                start, duration = map(required_seconds, match.group("start", "duration"))
             except ValueError as error:
                 raise CorpusError(f"{path}, line {number}: {error}.") from None
-            turns[fields[1]].append((start, start + duration, fields[7]))
+            turns[match["file"].replace(" ", "_")].append((start, start + duration, match["name"]))
     if not turns:
         raise CorpusError(f"{path} has no SPEAKER lines, so it is not an RTTM of speaker turns.")
     return {recording: _alone(own) for recording, own in turns.items()}
@@ -91,9 +98,9 @@ def _read_turns(path: Path) -> dict[str, Turns]:
     """The turns in a file, or in a folder of them, by the names of their recordings."""
     turns: dict[str, Turns] = {}
     try:
-        inside = (x for x in path.rglob("*") if x.suffix.lower() in (".rttm", ".textgrid"))
+        inside = (x for x in path.rglob("*") if x.suffix.lower() in (".rttm", *SUFFIXES))
         for file in sorted(x for x in inside if x.name[0] != ".") if path.is_dir() else [path]:
-            own = (_read_textgrid if file.suffix.lower() == ".textgrid" else read_rttm)(file)
+            own = (_read_textgrid if file.suffix.lower() in SUFFIXES else read_rttm)(file)
             if twice := own.keys() & turns.keys():
                 raise CorpusError(f"{file} is not the only file in {path} for {min(twice)!r}.")
             turns |= own

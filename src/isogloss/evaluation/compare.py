@@ -14,6 +14,7 @@ from isogloss.core.options import CompareOptions
 from isogloss.corpus import Corpus, CorpusLike, as_corpus
 from isogloss.corpus.corpus import given_folds
 from isogloss.corpus.turns import choose_voices, split_voice_options
+from isogloss.evaluation.breakdown import column_names
 from isogloss.evaluation.comparison import Comparison
 from isogloss.evaluation.contest import Contest
 from isogloss.evaluation.fusion import with_outside_scores
@@ -57,7 +58,7 @@ def compare(
     whose, values = split_voice_options(values)
     corpus, test = as_corpus(corpus), None if test is None else as_corpus(test)
     name = ", tested on ".join(own.name for own in (corpus, test) if own and own.name)
-    corpus = choose_voices(corpus, whose)
+    as_read, corpus = corpus, choose_voices(corpus, whose)
     plan = make_recipe(
         corpus, systems, tokens, recipe, with_detector(values, whose), CompareOptions
     )
@@ -76,6 +77,7 @@ def compare(
         )
         require_common_labels(test.labels, corpus.labels)
 
+    columns = column_names(settings.by, test or corpus)
     if files and not (systems or recipe or tokens):
         if settings.cut:
             raise OptionError("Scores from a file cannot be cut into pieces.")
@@ -85,7 +87,8 @@ def compare(
         settings = replace(settings, cut=usable_cut(settings.cut, plan.sources))
         if test is None:
             given_folds(list(corpus))  # a fault in them is raised before the long work
-        labels = check_classes(list(corpus), 3 if test is None else 2)
+        with as_read.explaining_refusals():
+            labels = check_classes(list(corpus), 3 if test is None else 2)
         with open_clips(corpus, plan.sources, workers) as clips:
             contest = Contest(plan, settings, clips, labels)
             found = (
@@ -93,7 +96,7 @@ def compare(
             )
     if files:
         found = with_outside_scores(found, files, settings)
-    found = replace(found, notes=(*notes, *found.notes), corpus_name=name)
+    found = replace(found, notes=(*notes, *found.notes), corpus_name=name, columns=columns)
     for note in found.notes:
         log.warning(note)
     return found

@@ -6,10 +6,12 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any
 
+import isogloss
 from isogloss.clips.clip_set import Skipped
 from isogloss.core.scores import Scores
 from isogloss.core.utterance import Utterance
 from isogloss.corpus.corpus import speaker_basis
+from isogloss.evaluation.breakdown import Group, break_down, groups_as_dict
 from isogloss.stats import metrics
 from isogloss.stats.trials import Estimate, Performance, Trials, measure, summarise
 from isogloss.systems.spec import Choice
@@ -27,7 +29,7 @@ class Difference:
     exceeds_noise: bool  # whether the interval leaves out zero
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Comparison:
     """How several systems, and their fusion, did. Its dictionaries are by each system's title."""
 
@@ -45,6 +47,28 @@ class Comparison:
     cut: float | None = None  # seconds, if the trials are pieces of recordings
     notes: tuple[str, ...] = ()  # what could not be checked, and how files of scores were read
     corpus_name: str = ""
+    columns: tuple[str, ...] = ()  # of the corpus, to break the figures down by
+
+    def __repr__(self) -> str:
+        best = max(self.figures.values(), key=lambda x: x.metrics["balanced_accuracy"].value or 0)
+        accuracy = f"best balanced accuracy {best.metrics['balanced_accuracy'].value:.3f}"
+        size = f"{len(self.trials)} systems on {len(self.utterances)} recordings"
+        return f"<Comparison of {size}: {accuracy}>"
+
+    def _repr_html_(self) -> str:
+        return isogloss.to_html(self)
+
+    def to_pandas(self) -> Any:
+        """A frame with a row for each system: its metrics, and the ends of their intervals."""
+        return isogloss.to_pandas(self)
+
+    @cached_property
+    def by(self) -> dict[str, dict[str, dict[str, Group]]]:
+        """For each system and each column that was asked for, the figures of its groups."""
+        return {
+            title: {name: break_down(own, self.utterances, name) for name in self.columns}
+            for title, own in self.trials.items()
+        }
 
     @cached_property
     def figures(self) -> dict[str, Performance]:
@@ -81,6 +105,7 @@ class Comparison:
             "raw_eer": self.raw_eers,
             "selection_overlap": self.overlaps,
             "learning_curve": curves,
+            "by": {title: groups_as_dict(own) for title, own in self.by.items() if own},
         }
         return {
             "protocol": self.protocol,

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+import isogloss
 from isogloss.clips.clip_set import Skipped, open_clips
 from isogloss.core.check import Check
 from isogloss.core.errors import CorpusError, OptionError
@@ -21,6 +22,7 @@ from isogloss.core.utterance import Utterance
 from isogloss.corpus import CorpusLike, as_corpus
 from isogloss.corpus.corpus import NO_LABELS, speaker_basis
 from isogloss.corpus.turns import choose_voices, split_voice_options
+from isogloss.evaluation.breakdown import Group, break_down, column_names, groups_as_dict
 from isogloss.evaluation.score_files import ScoresLike, as_scores, refuse_score_scale, scored_rows
 from isogloss.evaluation.testset import (
     extract_tests,
@@ -61,6 +63,7 @@ class Evaluation:
     Attributes:
         figures: The metrics with their intervals, the recalls and the confusion matrix.
         open_set_cavg: The LRE07 open-set cost, if the test has dialects that are not candidates.
+        by: For each column that was asked for, the figures of its groups.
         scores: Every scored recording's log-likelihoods.
         skipped: The rows that were left out, with their reasons.
     """
@@ -77,6 +80,7 @@ class Evaluation:
     open_set_cavg: Estimate | None
     model_name: str
     corpus_name: str
+    by: dict[str, dict[str, Group]]
 
     def __repr__(self) -> str:
         accuracy = f"balanced accuracy {self.balanced_accuracy:.3f}"
@@ -95,7 +99,14 @@ class Evaluation:
             "open_set_cavg": self.open_set_cavg and asdict(self.open_set_cavg),
             "skipped": [row.to_dict() for row in self.skipped],
             "notes": list(self.notes),
-        }
+        } | ({"by": groups_as_dict(self.by)} if self.by else {})
+
+    def to_pandas(self) -> Any:
+        """A frame with a row for each recording: its truth, answer, log-likelihoods and columns."""
+        return isogloss.to_pandas(self)
+
+    def _repr_html_(self) -> str:
+        return isogloss.to_html(self)
 
 
 def evaluate(
@@ -123,11 +134,13 @@ def evaluate(
     workers, values = Workers.split_from(options)
     whose, values = split_voice_options(values)
     settings, corpus, cut = TestOptions.parse(values), as_corpus(corpus), None
+    with corpus.explaining_refusals():
+        if not corpus.labels:
+            raise CorpusError(NO_LABELS)
     corpus_name, corpus = corpus.name, choose_voices(corpus, whose)
+    columns = column_names(settings.by, corpus)
     file = os.path.basename(model) if isinstance(model, str | os.PathLike) else "another system"
     model_name = model.title if isinstance(model, Model) else f"the scores of {file}"
-    if not corpus.labels:
-        raise CorpusError(NO_LABELS)
     if isinstance(model, Model):
         refuse_score_scale(settings)
         model.check_voices(whose.voices, bool(whose.turns))
@@ -201,4 +214,5 @@ def evaluate(
         open_set,
         model_name,
         corpus_name,
+        {name: break_down(trials, known, name) for name in columns},
     )

@@ -31,6 +31,7 @@ class Example:
     end: float | None
     context: tuple[str, str, str] | None  # before, the stretch itself, and after, with any spaces
     samples: Array | None  # at CLIP_RATE, with a little on each side
+    columns: tuple[tuple[str, str], ...] = ()  # its recording's, in the corpus
 
 
 def examples(utterance: Utterance, places: Iterable[Place], clips: bool) -> list[Example]:
@@ -42,7 +43,7 @@ def examples(utterance: Utterance, places: Iterable[Place], clips: bool) -> list
             for place in sorted(timed, key=timed.__getitem__):
                 sounds[place] = _clip(file, utterance, place.start or 0, place.end or 0)
     who = utterance.id, utterance.speaker, utterance.dialect
-    return [Example(*who, *place, sounds.get(place)) for place in places]
+    return [Example(*who, *place, sounds.get(place), utterance.columns) for place in places]
 
 
 def _clip(file: AudioFile, utterance: Utterance, start: float, end: float) -> Array | None:

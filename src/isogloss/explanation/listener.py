@@ -11,8 +11,7 @@ from isogloss.audio.speech import HOPS_PER_SECOND
 from isogloss.audio.windows import Window
 from isogloss.clips.clip import Clip
 from isogloss.core.arrays import Array, Arrays
-from isogloss.core.utterance import Stream, Utterance
-from isogloss.corpus.textgrid import Interval
+from isogloss.core.utterance import Interval, Stream, Utterance
 from isogloss.explanation.sounds import Sound, SoundSums, Track
 from isogloss.explanation.tiers import PAUSE, PHONES, WORDS, Tier, TierKey, plain_word
 from isogloss.frontends.base import FrontEnd

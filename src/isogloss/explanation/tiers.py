@@ -7,8 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from isogloss.core.arrays import Array
-from isogloss.core.utterance import Stream
-from isogloss.corpus.textgrid import Interval
+from isogloss.core.utterance import Interval, Stream
 
 WORDS, PHONES = "words", "phones"
 TierKey = str | tuple[int, int]

@@ -9,8 +9,7 @@ import numpy as np
 from isogloss.audio.speech import HOPS_PER_SECOND
 from isogloss.audio.windows import Analysis, Window, Windower
 from isogloss.core.arrays import Array, Arrays
-from isogloss.core.utterance import Utterance
-from isogloss.corpus.textgrid import Interval
+from isogloss.core.utterance import Interval, Utterance
 from isogloss.frontends.base import FrontEnd
 from isogloss.frontends.mfcc import Mfcc, MfccOptions
 from isogloss.runtime.jit import kernel

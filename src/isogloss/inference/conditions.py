@@ -3,7 +3,7 @@
 import logging
 import math
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 
 from isogloss.core.result import Result
 
@@ -42,7 +42,7 @@ def outside_conditions(
 
 def watching_conditions(
     results: Iterable[Result], usual_accuracy: float | None
-) -> Iterator[Result]:
+) -> Generator[Result]:
     """The results, and after the last a warning if they lie outside the training conditions."""
     novelties, confidences = [], []
     for result in results:

@@ -78,9 +78,19 @@ class Identifier:
         decision: Decision,
         timeline: bool,
         each: bool = False,
+        pooled: bool = False,
     ) -> list[Result]:
-        """The answer for an utterance whose windows are in `tracks`, or one for `each` voice."""
-        result = Result(utterance.id, utterance.path or None, "error", channel=utterance.channel)
+        """The answer for an utterance whose windows are in `tracks`, or one for `each` voice.
+
+        Those that are to be `pooled` keep their accumulators.
+        """
+        result = Result(
+            utterance.id,
+            utterance.path or None,
+            "error",
+            channel=utterance.channel,
+            columns=utterance.details() or None,
+        )
         if utterance.start or utterance.end is not None:
             result = replace(result, start=utterance.start, end=utterance.end)
         if end.error:
@@ -90,7 +100,12 @@ class Identifier:
         if end.seconds is not None:
             scraps = tracks.seconds - sum(track.accumulator.seconds for track in voices)
             result = replace(result, seconds=round(end.seconds, 3), notes=_notes(end, scraps))
-        results = [self._decided(result, track, decision) for track in voices]
+        results = [self.decided(result, track, decision) for track in voices]
+        if pooled:
+            results = [
+                replace(x, accumulator=own.accumulator)
+                for x, own in zip(results, voices, strict=True)
+            ]
         if not each:
             several = tuple(
                 Voice(
@@ -108,7 +123,7 @@ class Identifier:
             return [with_timeline(x, voices, self.parameters, decision, each) for x in results]
         return results
 
-    def _decided(self, result: Result, track: Track, decision: Decision) -> Result:
+    def decided(self, result: Result, track: Track, decision: Decision) -> Result:
         """The result with one voice's answer."""
         total = track.accumulator.seconds
         means = track.accumulator.means() if total else None

@@ -27,6 +27,7 @@ class Job:
     timeline: bool = False
     turns: Mapping[str, Mapping[str, Spans]] = field(default_factory=dict)  # by id and speaker
     voices: Voices | None = None  # by default the main one, or with `turns` each
+    pooled: bool = False  # whether the results are to be joined by speaker
 
     def __post_init__(self) -> None:
         check_channel(self.channel)
@@ -65,7 +66,7 @@ class Job:
         with reader:
             for side, tracks, end in self._tracks(utterances, workers, reader, self.timeline):
                 yield from self.identifier.results(
-                    side, tracks, end, self.decision, self.timeline, self._each
+                    side, tracks, end, self.decision, self.timeline, self._each, self.pooled
                 )
 
     def single(

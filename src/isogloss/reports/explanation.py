@@ -7,7 +7,7 @@ from pathlib import Path
 
 from isogloss.core.keywords import StrPath
 from isogloss.explanation.findings import Explanation, Finding, Section
-from isogloss.reports.export import write_csv
+from isogloss.reports.export import with_columns, write_csv
 from isogloss.reports.pages import write_page
 from isogloss.reports.summaries import speaker_count
 from isogloss.reports.text import table
@@ -171,12 +171,14 @@ def _write_tables(explanation: Explanation, folder: Path) -> None:
             "speakers_dialect",
         ]
     ]
+    details = []
     for label in labels:
         for section, _, found in _rows(explanation, label):
             for x in (*found.examples, *found.contrasts):
                 place = [x.id, x.speaker, x.start, x.end, "".join(x.context or ()), x.dialect]
                 rows.append([label, section.source, section.kind, found.name, *place])
-    write_csv(folder / "examples.csv", rows)
+                details.append(dict(x.columns))
+    write_csv(folder / "examples.csv", with_columns(list(rows), details))
 
 
 def explanation_summary(explanation: Explanation) -> str:

@@ -1,20 +1,27 @@
 """Results as files for other programs: CSV for spreadsheets and R, TextGrids for Praat."""
 
 import csv
+import json
+import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from isogloss.core.result import Result
-from isogloss.corpus.textgrid import Interval
+from isogloss.core.utterance import Interval
 from isogloss.runtime.outputs import Kind, Output
 
 ANSWERS = Kind(
     "a table of answers",
     signature=rb'\xef\xbb\xbf"id","path","start","end","channel",("speaker",)?"status","dialect",'
-    rb'"seconds","speech_seconds",("p_[^\r]*",)?"message"(,"other")?\r\n',
+    rb'"seconds","speech_seconds",("p_[^\r]*",)?"message"[,\r]',
 )
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?")
+_LEAST_TIME = 1e-4  # seconds. Python writes less with an exponent, which praatio cannot read.
+Rows = list[Sequence[object]]
 TEXTGRIDS = Kind("a TextGrid of answers")
 
 
@@ -30,22 +37,54 @@ def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
         csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(map(inert, row) for row in rows)
 
 
-def write_results_csv(path: Path, results: Sequence[Result], labels: Sequence[str]) -> None:
-    speaker = ["speaker"] if any(result.speaker for result in results) else []
-    fields = ["id", "path", "start", "end", "channel", *speaker]
+def with_columns(
+    rows: Rows,
+    details: Iterable[Mapping[str, str] | None],
+    taken: Iterable[str] = (),
+    omit: Iterable[str] = (),
+) -> Rows:
+    """A header and rows, each followed by what the corpus says of it.
+
+    A heading that is there already, or among those `taken`, gets corpus_ before it.
+    """
+    described = [own or {} for own in details]
+    names = [x for x in dict.fromkeys(chain.from_iterable(described)) if x not in omit]
+    header, columns = list(rows[0]), []
+    for name in names:
+        cells = [own.get(name) or None for own in described]
+        # Ids are names, even if they look like numbers.
+        is_number = name not in ("speaker", "dialect", "fold") and all(
+            map(_NUMBER.fullmatch, filter(None, cells))
+        )
+        columns.append([x and json.loads(x) for x in cells] if is_number else cells)
+        while name in header or name in taken:
+            name = f"corpus_{name}"
+        header.append(name)
+    return [header, *([*row, *more] for row, *more in zip(rows[1:], *columns, strict=True))]
+
+
+def result_rows(results: Sequence[Result], labels: Sequence[str]) -> Rows:
+    def held(name: str) -> list[str]:
+        return [name] if any(getattr(result, name) is not None for result in results) else []
+
+    fields = ["id", "path", "start", "end", "channel", *held("speaker")]
     fields += ["status", "dialect", "seconds", "speech_seconds"]
     scored = [x for x in labels if any(x in (result.probabilities or ()) for result in results)]
-    other = ["other"] if any(result.other is not None for result in results) else []
-    rows = (
+    last, logs = [*held("other"), *held("recordings")], labels if held("log_likelihoods") else []
+    rows: Rows = [
+        [*fields, *(f"p_{x}" for x in scored), "message", *last, *(f"ll_{x}" for x in logs)]
+    ]
+    rows += (
         [
             *(getattr(result, field) for field in fields),
             *((result.probabilities or {}).get(label) for label in scored),
             result.message or "; ".join([*_other_voices(result), *result.notes]),
-            *(result.other for _ in other),
+            *(getattr(result, field) for field in last),
+            *((result.log_likelihoods or {}).get(label) for label in logs),
         ]
         for result in results
     )
-    write_csv(path, [[*fields, *(f"p_{label}" for label in scored), "message", *other], *rows])
+    return with_columns(rows, (result.columns for result in results))
 
 
 def _other_voices(result: Result) -> list[str]:
@@ -65,7 +104,9 @@ class RecordingFiles:
         recordings: Iterable[str],
         suffixes: Sequence[str] = (),
         overwrite: bool = False,
+        instead: Mapping[str, str] | None = None,
     ) -> None:
+        """`instead` has the suffix of any recording's file that is not a TextGrid."""
         self._names, taken = {}, set()
         for recording in dict.fromkeys(recordings):
             stem = name = "stdin" if recording == "-" else Path(recording).stem
@@ -74,7 +115,7 @@ class RecordingFiles:
                 copies += 1
                 name = f"{stem}-{copies}"
             taken.add(name.casefold())
-            self._names[recording] = f"{name}.TextGrid"
+            self._names[recording] = name + (instead or {}).get(recording, ".TextGrid")
         if len(self._names) == 1 and folder.suffix.lower() == ".textgrid":
             self._names, folder = dict.fromkeys(self._names, folder.name), folder.parent
         grids = list(self._names.values())
@@ -89,7 +130,12 @@ class RecordingFiles:
 
 
 def write_results_textgrids(paths: Mapping[str, Path], results: Iterable[Result]) -> None:
-    """A tier for each channel and speaker, and further tiers where spans overlap."""
+    for recording, tiers in answer_tiers(results).items():
+        write_textgrid(paths[recording], tiers)
+
+
+def answer_tiers(results: Iterable[Result]) -> dict[str, dict[str, list[Interval]]]:
+    """By recording: a tier for each channel and speaker, and further ones where spans overlap."""
     grids: dict[str, dict[str, list[Interval]]] = defaultdict(lambda: defaultdict(list))
     for result in sorted(results, key=lambda result: result.start or 0):
         if result.path and result.seconds:
@@ -105,9 +151,7 @@ def write_results_textgrids(paths: Mapping[str, Path], results: Iterable[Result]
             for speaker, own in answers.items():
                 name = f"dialect of {speaker}" if speaker else "dialect"
                 free_tier(tiers, name, result.channel, own[0].start).extend(own)
-    for recording, tiers in grids.items():
-        if tiers:
-            write_textgrid(paths[recording], tiers)
+    return {recording: tiers for recording, tiers in grids.items() if tiers}
 
 
 def free_tier(
@@ -121,14 +165,26 @@ def free_tier(
 
 
 def write_textgrid(path: Path, tiers: Mapping[str, Sequence[Interval]]) -> None:
-    """Write Praat's long text format. A tier's intervals must not overlap; gaps are filled."""
+    """Write Praat's long text format. A tier's intervals must not overlap; gaps are filled.
+
+    Those whose end is NaN are points.
+    """
     from praatio import textgrid
 
     def encodable(text: str) -> str:
         return text.encode(errors="backslashreplace").decode()
 
-    grid, end = textgrid.Textgrid(), max(intervals[-1].end for intervals in tiers.values())
-    for name, intervals in tiers.items():
-        entries = [(x.start, x.end, encodable(x.text)) for x in intervals if x.end > x.start]
-        grid.addTier(textgrid.IntervalTier(encodable(name), entries, 0, end))
+    def plain(time: float) -> float:
+        return 0.0 if abs(time) < _LEAST_TIME else time
+
+    times = [plain(t) for own in tiers.values() for x in own for t in x[:2] if not math.isnan(t)]
+    grid, limits = textgrid.Textgrid(), (min(0, *times), max(times))
+    for name, own in tiers.items():
+        entries = [(plain(x.start), plain(x.end), encodable(x.text)) for x in own]
+        if own and not math.isnan(own[0].end):
+            marked = [(start, end, text) for start, end, text in entries if end > start and text]
+            grid.addTier(textgrid.IntervalTier(encodable(name), marked, *limits))
+        else:
+            points = [(start, text) for start, _, text in entries]
+            grid.addTier(textgrid.PointTier(encodable(name), points, *limits))
     grid.save(str(path), "long_textgrid", includeBlankSpaces=True, minimumIntervalLength=0)

@@ -1,5 +1,6 @@
 """The report of an evaluation or a comparison: one page, or its tables and plots as files."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,15 +12,23 @@ from scipy.special import softmax
 
 from isogloss.core.arrays import Array
 from isogloss.core.keywords import StrPath
-from isogloss.core.utterance import Utterance
+from isogloss.core.result import Result
+from isogloss.core.utterance import Utterance, common_details
 from isogloss.evaluation.comparison import Comparison
 from isogloss.evaluation.evaluate import Evaluation
 from isogloss.reports import diagnostics, plots
 from isogloss.reports.drawing import Plot, render, save
 from isogloss.reports.eer_table import eer_table
-from isogloss.reports.export import write_csv
-from isogloss.reports.pages import data_url, write_page
-from isogloss.reports.summaries import METRIC_NAMES, band_name, guessing, notices, size_of
+from isogloss.reports.export import with_columns, write_csv
+from isogloss.reports.pages import data_url, templates, write_page
+from isogloss.reports.summaries import (
+    METRIC_NAMES,
+    band_name,
+    group_tables,
+    guessing,
+    notices,
+    size_of,
+)
 from isogloss.reports.tables import Table, Value
 from isogloss.runtime.outputs import Kind, Output
 from isogloss.stats import metrics
@@ -31,9 +40,10 @@ REPORT = Kind(
 )
 EXPORT = Kind(
     "a report's tables and plots",
-    members=r"scores(-\d+)?\.csv|(metrics|differences|raw-eer|learning-curve|confusion|duration"
+    members=r"scores(-\d+)?\.csv|(by-\d+|metrics|differences|raw-eer|learning-curve|confusion|duration"
     r"|gender|speakers|errors|distances|systems|det|calibration|map|tree)\.(csv|md|tex|svg|pdf)",
 )
+_HELD = ("speaker", "dialect")  # of the corpus's columns, those that its tables have anyway
 _WORST, _MOST_PAIRS = 15, 45
 Outcome = Evaluation | Comparison
 Utterances = Sequence[Utterance]
@@ -74,6 +84,20 @@ def write_report(outcome: Outcome, path: StrPath, *, overwrite: bool = False) ->
         write_page(file, "report.html", **text, **facts, **parts)
 
 
+def to_html(what: Result | Outcome) -> str:
+    """The main tables of a result, an evaluation or a comparison, as a notebook shows them."""
+    if isinstance(what, Result):
+        caption = f"{what.id}: {what.dialect or what.message or what.status}"
+        chances = [(label, Value(x)) for label, x in (what.probabilities or {}).items()]
+        tables = [Table("probabilities", ["Dialect", "Probability, %"], list(chances))]
+    else:
+        contents = _contents(what)
+        caption = f"{size_of(contents.figures, what.cut)}, with 95% intervals over speakers"
+        shown = ("metrics", "by-", "confusion" if isinstance(what, Evaluation) else "differences")
+        tables = [table for name, table in contents.tables.items() if name.startswith(shown)]
+    return templates().get_template("notebook.html").render(caption=caption, tables=tables)
+
+
 def export_report(outcome: Outcome, folder: StrPath, *, overwrite: bool = False) -> None:
     """Write a report's tables (CSV, Markdown, LaTeX), plots (SVG, PDF) and scores (CSV)."""
     output, contents = Output.files(EXPORT, folder, overwrite=overwrite), _contents(outcome)
@@ -90,7 +114,8 @@ def export_report(outcome: Outcome, folder: StrPath, *, overwrite: bool = False)
         for name, trials in scores.items():
             scored = zip(outcome.utterances, trials.likelihoods.tolist(), strict=True)
             rows = ([u.id, u.speaker, u.dialect, *own] for u, own in scored)
-            write_csv(staging / name, [header, *rows])
+            details = (u.details() for u in outcome.utterances)
+            write_csv(staging / name, with_columns([header, *rows], details, omit=_HELD))
 
 
 def _contents(outcome: Outcome) -> _Contents:
@@ -102,7 +127,7 @@ def _contents(outcome: Outcome) -> _Contents:
             tables[0].add(name, Value(figures.metrics[key], percent))
     else:
         accuracies = {t: x.metrics["balanced_accuracy"].value for t, x in outcome.figures.items()}
-        best = max(accuracies, key=lambda title: accuracies[title] or 0)
+        best = title = max(accuracies, key=lambda title: accuracies[title] or 0)
         figures, trials = outcome.figures[best], outcome.trials[best]
         best, tables = best if len(accuracies) > 1 else "", list(_system_tables(outcome))
         drawn["systems"] = partial(plots.draw_comparison, outcome)
@@ -115,6 +140,7 @@ def _contents(outcome: Outcome) -> _Contents:
         speakers,
         _errors(trials, utterances, labels),
     ]
+    tables += group_tables(outcome.by if isinstance(outcome, Evaluation) else outcome.by[title])
     drawn["det"] = partial(diagnostics.draw_det, trials, labels)
     drawn["calibration"] = partial(diagnostics.draw_calibration, trials)
     drawn["speakers"] = partial(diagnostics.draw_speakers, right)
@@ -176,10 +202,14 @@ def _speakers(trials: Trials, utterances: Utterances) -> tuple[Table, Array]:
     right, counts = trials.likelihoods.argmax(axis=1) == trials.truth, np.bincount(speaker)
     accuracy, belief = (np.bincount(speaker, x) / counts for x in (right, own))
     header = ["Recordings", "Right, %", "Mean probability of their dialect, %"]
+    rows = defaultdict(list)
+    for number, utterance in zip(speaker.tolist(), utterances, strict=True):
+        rows[number].append(utterance)
     table = Table("speakers", ["Speaker", "Dialect", *header])
     for i in np.lexsort((belief, accuracy)):
         u, count = utterances[first[i]], int(counts[i])
         table.add(u.speaker or u.id, str(u.dialect), count, Value(accuracy[i]), Value(belief[i]))
+        table.details.append(common_details(rows[i]))
     return table, accuracy
 
 
@@ -193,4 +223,5 @@ def _errors(trials: Trials, utterances: Utterances, labels: list[str]) -> Table:
         u, truth, answer = utterances[i], trials.truth[i], answers[i]
         true_chance, answer_chance = Value(chances[i, truth]), Value(chances[i, answer])
         table.add(u.id, u.speaker or "", labels[truth], true_chance, labels[answer], answer_chance)
+        table.details.append(u.details())
     return table

@@ -34,9 +34,8 @@ class ResultTable:
             notes.append(
                 f"[committed to {result.committed.dialect} at {result.committed.seconds:g} s]"
             )
-        name = ":".join(
-            str(x) for x in (result.id, result.channel, result.speaker) if x is not None
-        )
+        speaker = None if result.speaker == result.id else result.speaker
+        name = ":".join(str(x) for x in (result.id, result.channel, speaker) if x is not None)
         answer = result.dialect or f"({result.status})"
         speech = "" if result.speech_seconds is None else f"{result.speech_seconds:.1f}"
         details = filter(None, [result.message or _top(result.probabilities, result.other), *notes])

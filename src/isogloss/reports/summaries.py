@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections.abc import Iterator
 from functools import partial
 
 from isogloss.auditing.audit import Audit
@@ -10,12 +11,14 @@ from isogloss.core.errors import listing
 from isogloss.core.text import printable
 from isogloss.core.utterance import SpeakerBasis
 from isogloss.corpus.corpus import speaker_basis
+from isogloss.evaluation.breakdown import Group
 from isogloss.evaluation.comparison import Comparison
 from isogloss.evaluation.evaluate import Evaluation
 from isogloss.frontends.sources import CHARACTERS_PER_SECOND
 from isogloss.model.model import Model
 from isogloss.model.record import AdaptationRecord
 from isogloss.reports.eer_table import eer_table
+from isogloss.reports.tables import Table, Value
 from isogloss.reports.text import count, number, table, with_interval
 from isogloss.stats.trials import DurationBand, Performance
 from isogloss.systems.spec import Spec
@@ -213,8 +216,21 @@ def evaluation_summary(evaluation: Evaluation) -> str:
         + _metrics(figures, list(METRIC_NAMES)),
         table(confusion),
         table(durations) if figures.by_duration else "",
+        *(table([own.header, *own.rows]) for own in group_tables(evaluation.by)),
         "\n".join(map(printable, notices(evaluation))),
     )
+
+
+def group_tables(by: dict[str, dict[str, Group]]) -> Iterator[Table]:
+    """A table for each column that the figures are broken down by."""
+    header = ["Recordings", "Speakers", "Balanced accuracy, %", "Cllr, bits"]
+    for place, (column, groups) in enumerate(by.items(), 1):
+        own = Table(f"by-{place}", [column, *header])
+        for name, x in groups.items():
+            own.add(
+                name, x.recordings, x.speakers, Value(x.balanced_accuracy), Value(x.cllr, False)
+            )
+        yield own
 
 
 def band_name(band: DurationBand) -> str:
@@ -300,5 +316,10 @@ def comparison_summary(comparison: Comparison) -> str:
         else "",
         table(pairs, "<><") if 0 < len(pairs) <= _MOST_PAIRS else "",
         table(curve) if comparison.learning_curve else "",
+        *(
+            f"{printable(title)}:\n{table([own.header, *own.rows])}"
+            for title, by in comparison.by.items()
+            for own in group_tables(by)
+        ),
         "\n".join(map(printable, notices(comparison))),
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from isogloss.core.text import printable
-from isogloss.reports.export import write_csv
+from isogloss.reports.export import Rows, with_columns, write_csv
 from isogloss.reports.text import number, with_interval
 from isogloss.stats.trials import Estimate
 
@@ -43,6 +43,7 @@ class Table:
     name: str  # of its files
     header: Sequence[str]
     rows: list[Sequence[Cell]] = field(default_factory=list)
+    details: list[dict[str, str]] = field(default_factory=list)  # each row's, for the CSV file
 
     def add(self, *cells: Cell) -> None:
         self.rows.append(cells)
@@ -90,6 +91,9 @@ class Table:
         return f"\\begin{{tabular}}{{{columns}}}\n{body}\\end{{tabular}}\n"
 
     def write(self, folder: Path) -> None:
-        write_csv(folder / f"{self.name}.csv", self.records())
+        rows: Rows = list(self.records())
+        if self.details:
+            rows = with_columns(rows, self.details, omit=("speaker", "dialect"))
+        write_csv(folder / f"{self.name}.csv", rows)
         for suffix, text in (("md", self.markdown()), ("tex", self.latex())):
             (folder / f"{self.name}.{suffix}").write_bytes(text.encode())

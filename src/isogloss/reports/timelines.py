@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from isogloss.core.result import Result
 from isogloss.reports.drawing import colour, legend, save, shown
-from isogloss.reports.export import write_csv, write_results_textgrids
+from isogloss.reports.export import Rows, with_columns, write_csv, write_results_textgrids
 from isogloss.reports.results import track_name
 from isogloss.reports.transcripts import field
 from isogloss.runtime.outputs import Kind
@@ -31,9 +31,10 @@ def write_timelines(
             by_recording[result.path].append(result)
     for recording, own in by_recording.items():
         path, name = grids[recording], field(Path(recording).stem)
-        rows: list[list[object]] = [[*_COLUMNS, *(f"p_{label}" for label in labels)]]
-        turns, pairs = [], ((segment, r) for r in own for segment in r.timeline or ())
-        for s, r in sorted(pairs, key=lambda pair: pair[0].start):
+        rows: Rows = [[*_COLUMNS, *(f"p_{label}" for label in labels)]]
+        turns, pairs = [], [(segment, r) for r in own for segment in r.timeline or ()]
+        pairs.sort(key=lambda pair: pair[0].start)
+        for s, r in pairs:
             chances = map(s.probabilities.get, labels)
             rows.append(
                 [r.id, r.channel, s.speaker or r.speaker, s.start, s.end, s.dialect, *chances]
@@ -42,7 +43,7 @@ def write_timelines(
                 times = f"{(r.channel or 0) + 1} {s.start:.3f} {s.end - s.start:.3f}"
                 label = f"{field(s.dialect)} {s.probabilities[s.dialect]:.3f}"
                 turns.append(f"SPEAKER {name} {times} <NA> <NA> {label} <NA>\n")
-        write_csv(path.with_suffix(".csv"), rows)
+        write_csv(path.with_suffix(".csv"), with_columns(rows, (r.columns for _, r in pairs)))
         path.with_suffix(".rttm").write_bytes("".join(turns).encode())
         height = min(30, 2.2 + 0.5 * len(_tracks(own)))
         save(partial(_draw, own, labels), path.with_suffix(".png"), (11, height))

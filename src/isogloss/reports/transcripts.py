@@ -7,7 +7,7 @@ from pathlib import Path
 
 from isogloss.core.errors import IsoglossError
 from isogloss.core.text import printable
-from isogloss.corpus.textgrid import Interval
+from isogloss.core.utterance import Interval
 from isogloss.reports.export import free_tier, write_textgrid
 from isogloss.runtime.outputs import Kind
 from isogloss.transcription import Transcription

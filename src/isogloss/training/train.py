@@ -50,7 +50,8 @@ def train(
     plan = make_recipe(corpus, systems, tokens, recipe, with_detector(values, whose), TrainOptions)
     if plan.has_grid:
         raise OptionError(f"{recipe} holds a grid of values, which is for `isogloss compare`.")
-    settings, labels = TrainOptions.parse(plan.options), check_classes(list(corpus), 2)
+    with corpus.explaining_refusals():
+        settings, labels = TrainOptions.parse(plan.options), check_classes(list(corpus), 2)
     others = (
         sample_set_aside(corpus, settings.seed) if settings.other and settings.calibrate else []
     )

@@ -14,7 +14,7 @@ from isogloss.audio.speech import HOPS_PER_SECOND
 from isogloss.audio.windows import Window
 from isogloss.core.arrays import Array, Arrays
 from isogloss.core.options import Options, option
-from isogloss.corpus.textgrid import Interval
+from isogloss.core.utterance import Interval
 from isogloss.frontends.base import mismatch, moved_weights
 from isogloss.frontends.but import networks
 from isogloss.frontends.but.features import contexts, log_mel
