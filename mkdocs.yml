@@ -34,7 +34,7 @@ nav:
   - index.md
   - Learn: [tutorial.md, choosing.md, glossary.md]
   - Use:
-      [commands.md, corpora.md, voices.md, understanding.md, live.md, phonotactics.md, cluster.md,
+      [commands.md, corpora.md, tables.md, voices.md, understanding.md, live.md, phonotactics.md, cluster.md,
        python.md]
   - Reference: [options.md, api.md, files.md]
   - Evidence: [methods.md, results.md, performance.md]

@@ -115,7 +115,7 @@ def embed(
         profiles = np.concatenate(list(started.workers.stage("Attributing scores", work, shards)))
     return Embedding(
         [tuple(clip.utterance for clip in own) for own in groups.values()],
-        _components(profiles if profiles.any() else model.calibration.fuse(rows.scores), dims),
+        _components(model.calibration.fuse(rows.scores), profiles, dims),
         model.labels,
         model.log_likelihoods(rows),
         rows.seconds,
@@ -157,10 +157,13 @@ def _profiles(identifier: Identifier, cache: Cache, groups: Sequence[Sequence[Cl
     return np.hstack(blocks)
 
 
-def _components(values: Array, dims: int) -> Array:
+def _components(scores: Array, profiles: Array, dims: int) -> Array:
+    """The two get an equal say. Alone, the profiles' small differences would hide their sum."""
     from sklearn.decomposition import PCA
 
-    values = values[:, values.any(axis=0)] if values.any() else values
+    profiles = profiles[:, profiles.any(axis=0)]
+    balance = np.sqrt(scores.var(axis=0).sum() / (profiles.var(axis=0).sum() + 1e-30))
+    values = np.hstack([scores, profiles * min(balance, 1e6)])
     count = min(dims, len(values) - 1, values.shape[1])
     with np.errstate(invalid="ignore"):  # if all are alike, there is no variance to share out
         return np.asarray(PCA(count, random_state=0).fit_transform(values.astype(float)))

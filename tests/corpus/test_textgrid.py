@@ -1,4 +1,5 @@
 import random
+from pathlib import Path
 
 import pytest
 
@@ -85,7 +86,7 @@ def test_the_short_format_with_comments():
     assert parse_textgrid(text + '0 2.3 "hi!"') == [("a", [Interval(0, 2.3, "hi!")])]
 
 
-def test_several_tiers_need_a_choice(tmp_path):
+def test_several_tiers_need_a_choice(tmp_path, caplog):
     folder = folder_with(tmp_path, LONG)
     with pytest.raises(CorpusError, match=r"Interviewer, Zoë\. Name the speaker's with --tier"):
         load_corpus(folder)
@@ -93,8 +94,8 @@ def test_several_tiers_need_a_choice(tmp_path):
         load_corpus(folder, tier="Zed")
     assert load_corpus(folder, tier="none")[0].end is None
     (folder / "north" / "b.wav").touch()
-    with pytest.raises(CorpusError, match="no TextGrid beside them"):
-        load_corpus(folder, tier="Zoë")
+    assert {Path(u.path).name for u in load_corpus(folder, tier="Zoë")} == {"a.wav"}
+    assert "left out" in caplog.text and "b.wav" in caplog.text
 
 
 def test_a_manifest_can_use_tiers_and_a_tier_can_hold_dialects(tmp_path):

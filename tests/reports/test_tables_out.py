@@ -167,4 +167,4 @@ def test_praatio_reads_a_time_of_one_sample(tmp_path):
         tmp_path / "a.TextGrid", {"x": [isogloss.core.utterance.Interval(6.25e-5, 1, "a")]}
     )
     (tier,) = textgrid.openTextgrid(str(tmp_path / "a.TextGrid"), False).tiers
-    assert tuple(tier.entries[0]) == (0, 1, "a")
+    assert tuple(tier.entries[0]) == (6.25e-5, 1, "a")

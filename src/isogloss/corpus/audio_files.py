@@ -20,7 +20,8 @@ _AUDIO = frozenset(
 _COMPANIONS = frozenset(
     ".bak .cha .csv .ctm .db .doc .docx .eaf .gif .gz .htm .html .ini .isogloss .jpeg .jpg .json "
     ".jsonl .lab .log .md .mlf .npy .npz .parquet .pdf .pfsx .phn .png .py .rtf .rttm .sh .srt "
-    ".stm .svg .tar .textgrid .toml .trs .tsv .txt .vtt .wrd .xls .xlsx .xml .yaml .yml .zip".split()
+    ".stm .svg .tar .textgrid .toml .trs .tsv .txt .vtt .wrd .xls .xlsx .xml .yaml .yml "
+    ".zip".split()
 )
 _CLUTTER = frozenset({"readme", "license", "licence", "__macosx", "icon\r"})
 _TEXT_BYTES = 4096  # past the text header of a SPHERE file
@@ -80,7 +81,8 @@ def _is_text(path: Path) -> bool:
             head = file.read(_TEXT_BYTES)
     except OSError:
         return False  # reading it as audio will say why
-    return len(head.translate(None, _CONTROL_CODES)) == len(head)
+    # An empty file without an extension may be a recording that failed, which must be reported.
+    return bool(head or path.suffix) and len(head.translate(None, _CONTROL_CODES)) == len(head)
 
 
 def _identity(folder: Path) -> tuple[int, int]:

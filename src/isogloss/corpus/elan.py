@@ -10,7 +10,7 @@ from isogloss.corpus.text import check_size
 from isogloss.runtime.outputs import note_inputs
 
 UNWRITTEN = "<speech>"  # the text of an annotation that only marks a stretch
-_SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
+SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 
 
 def open_elan(path: Path) -> Any:
@@ -22,7 +22,7 @@ def open_elan(path: Path) -> Any:
     eaf = Eaf()
     eaf.remove_tier("default")
     eaf.properties.clear()
-    eaf.adocument[_SCHEMA] = ""  # pympi needs it, and programs other than ELAN leave it out
+    eaf.adocument[SCHEMA] = ""  # pympi needs it, and programs other than ELAN leave it out
     try:
         parse_eaf(str(path), eaf, suppress_version_warning=True)
     except Exception as error:  # pympi raises the base class, and passes on any other

@@ -75,7 +75,7 @@ def _levels(folders: list[tuple[str, ...]]) -> dict[str, int]:
         if role := next((x for x, fits in _SORTING_LEVELS.items() if all(map(fits, names))), None):
             levels.setdefault(role, depth)
         # A level with one name, such as wav, says nothing. A lone folder may be a lone speaker.
-        elif len(names) > 1 or (len(here) == 1 and all(len(own) <= depth + 1 for own in distinct)):
+        elif len(names) > 1 or len(here) == 1:
             levels.setdefault("speaker", depth)
     return levels
 

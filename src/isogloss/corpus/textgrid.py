@@ -90,11 +90,12 @@ def cut_by_tier(utterances: list[Utterance], options: CorpusOptions) -> list[Utt
         if u.start or u.end is not None or (u.path not in grids and not options.tier):
             cut.append(u)
         elif u.path in grids:
+            tiers = read_tiers(grids[u.path], options.encoding)
             try:
-                cut += _stretches(u, grids[u.path], options)
+                cut += _stretches(u, grids[u.path], tiers, options)
             except CorpusError as error:
                 failures.append(error)
-    # A fault in most of them is the user's choice of tier, and not an accident.
+    # If most lack the tier, it is the choice that is wrong.
     if 2 * len(failures) > len(grids):
         raise failures[0]
     if failures:
@@ -144,8 +145,12 @@ def spoken(intervals: list[Interval]) -> list[Interval]:
     ]
 
 
-def _stretches(utterance: Utterance, path: Path, options: CorpusOptions) -> Iterator[Utterance]:
-    tiers = read_tiers(path, options.encoding)
+def _stretches(
+    utterance: Utterance,
+    path: Path,
+    tiers: list[tuple[str, list[Interval]]],
+    options: CorpusOptions,
+) -> Iterator[Utterance]:
     names = [name for name, _ in tiers]
     wanted = options.tier and options.tier.strip().casefold()
     chosen = [tier for tier in tiers if wanted in (None, tier[0].strip().casefold())]

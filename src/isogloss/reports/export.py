@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 
@@ -20,7 +21,8 @@ ANSWERS = Kind(
     rb'"seconds","speech_seconds",("p_[^\r]*",)?"message"[,\r]',
 )
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?")
-_LEAST_TIME = 1e-4  # seconds. Python writes less with an exponent, which praatio cannot read.
+# Quoted text, or else a time with an exponent, which praatio writes and cannot read.
+_EXPONENT = re.compile(r'"[^"]*"|(?<== )(-?[0-9.]+e-[0-9]+)')
 Rows = list[Sequence[object]]
 TEXTGRIDS = Kind("a TextGrid of answers")
 
@@ -174,13 +176,10 @@ def write_textgrid(path: Path, tiers: Mapping[str, Sequence[Interval]]) -> None:
     def encodable(text: str) -> str:
         return text.encode(errors="backslashreplace").decode()
 
-    def plain(time: float) -> float:
-        return 0.0 if abs(time) < _LEAST_TIME else time
-
-    times = [plain(t) for own in tiers.values() for x in own for t in x[:2] if not math.isnan(t)]
+    times = [t for own in tiers.values() for x in own for t in x[:2] if not math.isnan(t)]
     grid, limits = textgrid.Textgrid(), (min(0, *times), max(times))
     for name, own in tiers.items():
-        entries = [(plain(x.start), plain(x.end), encodable(x.text)) for x in own]
+        entries = [(x.start, x.end, encodable(x.text)) for x in own]
         if own and not math.isnan(own[0].end):
             marked = [(start, end, text) for start, end, text in entries if end > start and text]
             grid.addTier(textgrid.IntervalTier(encodable(name), marked, *limits))
@@ -188,3 +187,5 @@ def write_textgrid(path: Path, tiers: Mapping[str, Sequence[Interval]]) -> None:
             points = [(start, text) for start, _, text in entries]
             grid.addTier(textgrid.PointTier(encodable(name), points, *limits))
     grid.save(str(path), "long_textgrid", includeBlankSpaces=True, minimumIntervalLength=0)
+    text = path.read_bytes().decode()
+    path.write_bytes(_EXPONENT.sub(lambda x: f"{Decimal(x[1]):f}" if x[1] else x[0], text).encode())
