@@ -159,6 +159,7 @@ def test_names_without_an_extension(tmp_path):
     )
     assert (len(lost["missing"]), found["missing"]) == (13, ["recordings/coast"])
     assert found["roles"]["speaker"] == "the column speakerid"
+    assert len(load_corpus(tmp_path / "speakers.csv", audio_folder="recordings")) == 13
     named = [(f"recordings/{name}", *rest) for name, *rest in rows[1:]]
     assert sizes(load_corpus(table(tmp_path / "c.csv", "path,dialect,speaker", named))) == (
         12,

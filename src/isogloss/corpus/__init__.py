@@ -4,6 +4,7 @@ import gc
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -193,6 +194,9 @@ def _layout_of(source: Path) -> ModuleType:
 def _read(source: Path | Frame, layout: ModuleType, options: CorpusOptions) -> Corpus:
     path = source if isinstance(source, Path) else Path("The table")
     with _reporting(path), reading_as(layout.NAME) as reading:
+        if (folder := options.audio_folder) and not folder.exists():  # then beside the manifest
+            beside = (path if path.is_dir() else path.parent) / folder
+            options = replace(options, audio_folder=beside if beside.exists() else folder)
         table = _speaker_table(options)
         utterances: list[Utterance] = layout.read(
             source, table.corpus_options if table else options

@@ -95,6 +95,8 @@ class SpeakerTable:
                     u._replace(dialect=None) if overrule and "dialect" in self.roles else u
                 )
                 continue
+            if overrule and u.dialect and row_of([u.dialect]) is row:  # its folder is the speaker's
+                u = u._replace(dialect=None)
             given = {x: row[self.roles[x]] for x in _JOINED if x in self.roles}
             dialect = (
                 given.get("dialect", u.dialect) if overrule else given.get("dialect") or u.dialect

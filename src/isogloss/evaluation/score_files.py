@@ -18,6 +18,7 @@ from isogloss.core.utterance import Utterance
 from isogloss.corpus import delimited
 from isogloss.corpus.columns import HEADER_WITHIN, role_of
 from isogloss.corpus.records import as_text, is_json, read_records
+from isogloss.corpus.table import is_decoration
 from isogloss.corpus.text import read_text
 
 log = logging.getLogger("isogloss")
@@ -134,6 +135,7 @@ def _items(path: Path, keys: set[str]) -> Iterator[_Item]:
     if max(map(len, rows), default=0) < 3:
         rows = [line.split() for line in read_text(path).split("\n")]
     rows = [[_unguarded(cell.strip()) for cell in row] for row in rows]
+    rows = [[] if is_decoration(row) else row for row in rows]
     for at, header in enumerate(rows[:HEADER_WITHIN]):
         marked = {
             i: x[len(p) :]

@@ -20,7 +20,8 @@ def corpus_line(corpus: Corpus) -> str:
     sizes = [count(len(corpus), "row"), count(len(corpus.labels), "dialect")]
     sizes += [count(speakers, "speaker")] if speakers else []
     reading = corpus.reading or Reading("given")
-    return printable(f"{corpus.name}: {', '.join(sizes)}. {reading.describe()}")
+    remedy = "" if speakers else " If the paths name the speakers, pass --pattern."
+    return printable(f"{corpus.name}: {', '.join(sizes)}. {reading.describe()}{remedy}")
 
 
 def corpus_facts(corpus: Corpus) -> dict[str, Any]:
