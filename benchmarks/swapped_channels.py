@@ -36,7 +36,7 @@ def through(rows: list, channels: dict[str, Channel], folder: Path, seconds: flo
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=isogloss.load_corpus, help="with a fold column")
-    parser.add_argument("systems", nargs="*", default=["encoder"])
+    parser.add_argument("systems", nargs="*", default=["encoder", "supervector"])
     parser.add_argument("--sounds", type=Path, help="a folder of music or talk, for backgrounds")
     parser.add_argument("--seconds", type=float, default=600, help="to use of each recording")
     parser.add_argument("--seed", type=int, default=0)

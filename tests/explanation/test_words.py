@@ -45,7 +45,7 @@ def planted(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def planted_model(planted, tiny):
-    return isogloss.train(planted, effort="fast", audit=False)
+    return isogloss.train(planted, "supervector", effort="fast", audit=False)
 
 
 def test_a_planted_vowel_comes_first_as_words_and_as_a_sound(planted, planted_model, tmp_path):
@@ -148,7 +148,7 @@ def test_an_aligners_words_and_phones_are_used_and_name_the_mixtures(aligned, fi
 
 def test_a_model_that_listens_to_the_pauses_is_exposed(corpus, tiny, tmp_path):
     rows, random = [], np.random.default_rng(0)
-    system = f"encoder:model={tiny},pauses=true,augment=0,invariance=0"
+    system = f"supervector:model={tiny},pauses=true,augment=0,invariance=0"
     speakers = sorted({u.speaker for u in corpus if u.dialect == "american"})
     for u in (u for u in corpus if u.speaker in speakers):
         speech, town = decode(u.path), "ab"[speakers.index(u.speaker) % 2]

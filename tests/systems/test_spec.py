@@ -2,7 +2,7 @@ import pytest
 from helpers import parse_choice
 
 from isogloss import OptionError
-from isogloss.systems import PRESETS, SYSTEMS
+from isogloss.systems import BUNDLES, SYSTEMS
 from isogloss.systems.spec import Spec
 
 
@@ -12,13 +12,13 @@ def test_options_go_to_the_system_or_its_front_end():
     assert spec.frame_options.sdc and spec.frame_options.variance_norm
 
 
-def test_given_options_overrule_a_presets_and_leave_the_rest():
-    (spec,) = parse_choice("encoder:model=/weights/a,b c/d,mixtures=8").parts
-    assert spec.frame_options.model == "/weights/a,b c/d"
-    assert (spec.options.mixtures, spec.options.align) == (8, 48)
+def test_a_bundle_passes_each_option_to_the_parts_that_have_it():
+    parts = parse_choice("encoder:model=/weights/a,b c/d,mixtures=8").parts
+    assert {part.frame_options.model for part in parts} == {"/weights/a,b c/d"}
+    assert parts[0].options.mixtures == 8
 
 
-@pytest.mark.parametrize("name", [*SYSTEMS, *PRESETS])
+@pytest.mark.parametrize("name", [*SYSTEMS, *BUNDLES])
 def test_a_spec_survives_its_own_values(name):
     for spec in parse_choice(name).parts:
         assert Spec.parse(spec.name, spec.values()) == spec

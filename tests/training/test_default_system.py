@@ -107,7 +107,9 @@ def test_a_run_outside_the_training_conditions_is_told_once(
     assert "isogloss adapt" not in "".join(isogloss.evaluate(adapted, unseen).notes)
 
 
-def test_it_learns_the_dialect_and_not_its_microphone(training, held_out, tiny, tmp_path):
+def test_the_supervector_learns_the_dialect_and_not_its_microphone(
+    training, held_out, tiny, tmp_path
+):
     random, labels = np.random.default_rng(0), training.labels[:2]
 
     def recorded(corpus, noisy):
@@ -124,7 +126,10 @@ def test_it_learns_the_dialect_and_not_its_microphone(training, held_out, tiny, 
     rows, swapped = list(recorded(training, labels[0])), list(recorded(held_out, labels[1]))
     default, plain = (
         isogloss.evaluate(isogloss.train(rows, system, audit=False), swapped).balanced_accuracy
-        for system in (f"encoder:model={tiny}", f"encoder:model={tiny},invariance=0,pauses=true")
+        for system in (
+            f"supervector:model={tiny}",
+            f"supervector:model={tiny},invariance=0,pauses=true",
+        )
     )
     assert default > 0.8
     assert default > plain + 0.1

@@ -13,7 +13,7 @@ from isogloss.core.options import (
     VoiceOptions,
 )
 from isogloss.frontends import SOURCES
-from isogloss.systems import PRESETS, SYSTEMS
+from isogloss.systems import BUNDLES, SYSTEMS
 from isogloss.systems.spec import spelt
 from isogloss.systems.tokens import DEFAULT_UNIT_FRAMES
 
@@ -38,8 +38,10 @@ def _table(record: type[Options]) -> str:
 
 def _sections() -> Iterator[tuple[str, ...]]:
     """For each section: the name that asks for it, and then its paragraphs."""
-    for name, preset in PRESETS.items():
-        yield name, f"## System `{name}`", f"Short for `{preset}`. It takes that system's options."
+    for name, parts in BUNDLES.items():
+        text = "The fusion of these. An option goes to each part that has it."
+        text = text if len(parts) > 1 else "Short for this, whose options it takes."
+        yield name, f"## System `{name}`", text, "\n".join(f"- `{part}`" for part in parts)
     for name, system in SYSTEMS.items():
         yield name, f"## System `{name}`", str(system.__doc__), _table(system.options_type)
     for name, source in SOURCES.items():

@@ -13,9 +13,13 @@ SYSTEMS: dict[str, type[System]] = {
     system.name: system for system in (GmmSystem, KldGmm, GmmUbm, GmmSvm, Pooled, Prsvm, Prlm)
 }
 
-# Names for a system with some options set.
-PRESETS = {
-    "encoder": "gmm-svm:frames=encoder,mixtures=128,dims=256,align=48,measure=both,pauses=false,"
-    "augment=1,invariance=5"
+# Names for several systems fused. An option goes to each part that has it.
+_SUPERVECTOR = (
+    "gmm-svm:frames=encoder,mixtures=128,dims=256,align=48,measure=both,pauses=false,augment=1,"
+    "invariance=5"
+)
+BUNDLES: dict[str, tuple[str, ...]] = {
+    "encoder": (_SUPERVECTOR, "pooled:frames=encoder,augment=1"),
+    "supervector": (_SUPERVECTOR,),
 }
 DEFAULT_SYSTEM, DEFAULT_TOKEN_SYSTEM = "encoder", "prsvm"

@@ -9,7 +9,7 @@ from isogloss.core.errors import OptionError, unknown
 from isogloss.core.options import Options
 from isogloss.frontends import SOURCES
 from isogloss.frontends.base import FrontEnd, Source
-from isogloss.systems import PRESETS, SYSTEMS
+from isogloss.systems import BUNDLES, SYSTEMS
 from isogloss.systems.base import System, SystemOptions
 
 
@@ -26,7 +26,7 @@ class Spec:
     def parse(cls, name: str, values: Mapping[str, Any]) -> Spec:
         """Check a system's name and the values given for it and for its source."""
         if name not in SYSTEMS:
-            raise OptionError(unknown("system", name, [*PRESETS, *SYSTEMS]))
+            raise OptionError(unknown("system", name, [*BUNDLES, *SYSTEMS]))
         system, source, valid = SYSTEMS[name], source_type(name, values), _keys(name, values)
         for key in values:
             if key not in valid:
@@ -91,14 +91,19 @@ class Choice:
 
 
 def make_choice(name: str, values: Mapping[str, Any]) -> Choice:
-    if name not in PRESETS:
+    if name not in BUNDLES:
         return Choice(name, values, (Spec.parse(name, values),))
-    system, preset = split_spec(PRESETS[name])
-    valid = [key for key in _keys(system, preset) if key != "frames"]
+    parts = [split_spec(text) for text in BUNDLES[name]]
+    keys = [[k for k in _keys(*part) if k != "frames"] for part in parts]
+    valid = dict.fromkeys(key for own in keys for key in own)
     for key in values:
         if key not in valid:
             raise OptionError(f"{name}: {unknown('option', key, valid)}")
-    return Choice(name, values, (Spec.parse(system, preset | dict(values)),))
+    specs = (
+        Spec.parse(part, preset | {k: v for k, v in values.items() if k in own})
+        for (part, preset), own in zip(parts, keys, strict=True)
+    )
+    return Choice(name, values, tuple(specs))
 
 
 def split_spec(text: str) -> tuple[str, dict[str, Any]]:
