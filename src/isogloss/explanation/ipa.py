@@ -29,8 +29,8 @@ _BUT = {
 _MOSTLY = 0.8
 
 
-def to_ipa(inventory: Collection[str], sampa: bool = False) -> dict[str, str]:
-    """Each symbol of an inventory in IPA, if they are ARPAbet or BUT's, or said to be `sampa`.
+def to_ipa(inventory: Collection[str]) -> dict[str, str]:
+    """Each symbol of an inventory in IPA, if they are ARPAbet or a BUT recogniser's.
 
     Any others, which may be letters or IPA already, stay as they are.
     """
@@ -41,7 +41,7 @@ def to_ipa(inventory: Collection[str], sampa: bool = False) -> dict[str, str]:
     long = sum(len(x) > 1 for x, ipa in found.items() if ipa)  # single letters could be anything
     if long >= 3 and sum(map(bool, found.values())) >= _MOSTLY * len(found):
         return {x: ipa or x for x, ipa in found.items()}
-    return {x: _from_sampa(x) if sampa else x for x in inventory}
+    return {x: x for x in inventory}
 
 
 def _from_arpabet(symbol: str) -> str | None:
