@@ -98,6 +98,17 @@ def encoder_model(training, tiny):
 
 
 @pytest.fixture(scope="session")
+def trusting_model(encoder_model):
+    """With one deviation more for what counts as usual speech, as `adapt` would give it.
+
+    A quarter of the held-out synthetic voices are so unlike the rest that the model is rightly
+    slow to be sure of them. Tests of how soon it follows the speech are not about that.
+    """
+    gate = encoder_model.gate
+    return replace(encoder_model, gate=replace(gate, intercept=gate.intercept + gate.spread))
+
+
+@pytest.fixture(scope="session")
 def energy_model(encoder_model):
     """The same systems behind the detector that models of formats 1 and 2 have."""
     return replace(encoder_model, analysis=encoder_model.analysis._replace(detector="energy"))

@@ -1,5 +1,6 @@
 """The public names."""
 
+import annotationlib
 import inspect
 import typing
 from pathlib import Path
@@ -27,4 +28,9 @@ def test_each_public_name_is_documented_and_takes_no_untyped_keywords(name):
     )
     assert f"::: isogloss.{name}\n" in (Path(__file__).parents[1] / "docs/api.md").read_text()
     if inspect.isfunction(value):
-        assert typing.Any not in typing.get_type_hints(value).values()
+        assert (
+            typing.Any
+            not in annotationlib.get_annotations(
+                value, format=annotationlib.Format.FORWARDREF
+            ).values()
+        )

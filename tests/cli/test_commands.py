@@ -122,7 +122,7 @@ def test_the_demo_runs_without_the_hub(empty_cache, tmp_path):
         (["train", "train.csv", "-o", "m", "--system", "gmm:mixture=4"], "Did you mean 'mixtures'"),
         (["train", "train.csv", "-o", "m", "--folds", "1"], "folds=1 is not valid"),
         (["compare", "train.csv", "--plot", "a.bmp"], ".png"),
-        (["info", "train.csv"], "not an isogloss model"),
+        (["identify", "train.csv", "train.csv"], "not an isogloss model"),
     ],
 )
 def test_a_mistake_gets_one_message_before_any_work(train_csv, empty_cache, arguments, message):

@@ -56,13 +56,13 @@ def test_mulaw_is_decoded_as_ffmpeg_does(model, tmp_path):
     assert final.probabilities == pytest.approx(model.identify(path).probabilities, abs=1e-5)
 
 
-def test_commitments_keep_their_error_rate_and_a_stricter_one_waits(encoder_model, held_out):
+def test_commitments_keep_their_error_rate_and_a_stricter_one_waits(trusting_model, held_out):
     waits = {0.3: [], 0.1: []}
     for speaker in {u.speaker for u in held_out}:
         own = [u for u in held_out if u.speaker == speaker]
         samples = np.concatenate([decode(u.path) for u in own])
         for rate, found in waits.items():
-            running, final = fed(encoder_model.stream(16_000, error_rate=rate), samples, [16_000])
+            running, final = fed(trusting_model.stream(16_000, error_rate=rate), samples, [16_000])
             assert {result.committed for result in running} <= {None, final.committed}
             found.append((final.committed or final).seconds)
             assert final.committed is None or final.committed.dialect == own[0].dialect

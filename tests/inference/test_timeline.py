@@ -73,12 +73,12 @@ def test_music_and_long_pauses_get_no_dialect(energy_model, spliced):
     )
 
 
-def test_the_neural_detectors_timeline_follows_the_splices_and_skips_music(encoder_model, spliced):
+def test_the_neural_detectors_timeline_follows_the_splices_and_skips_music(trusting_model, spliced):
     (path, edges), music = spliced, sounds.make(sounds.band, 20, 0)
     speech = decode(path)
     samples = np.r_[speech, music * speech.std() / music.std()]
     for voices in ("main", "mix"):
-        timeline = encoder_model.identify(samples, 16_000, timeline=True, voices=voices).timeline
+        timeline = trusting_model.identify(samples, 16_000, timeline=True, voices=voices).timeline
         times = np.arange(0, edges[-1], 0.1)
         starts, dialects = zip(*((x.start, x.dialect) for x in timeline), strict=True)
         answers = np.take(dialects, np.searchsorted(starts[1:], times, "right"))

@@ -26,7 +26,7 @@ def test_two_classes_match_logistic_regression():
     truth = (random.random(4000) < 0.2).astype(int)
     scores, seconds = simulate(random, truth, [1, 0.6])
     differences = 100 * (scores[:, :, 1] - scores[:, :, 0]) - 30
-    peer = LogisticRegression(C=1e6, class_weight="balanced").fit(differences, truth)
+    peer = LogisticRegression(alpha=1e-10, class_weight="balanced").fit(differences, truth)
     ours = softmax(fit(scores, seconds, truth)(scores, seconds), axis=1)
     np.testing.assert_allclose(ours, peer.predict_proba(differences), atol=0.01)
 

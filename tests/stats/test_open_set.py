@@ -25,7 +25,9 @@ def test_the_evidence_is_that_of_a_balanced_logistic_regression(with_level):
     known, others = examples(6, 3, 3000), examples(4.5, 2, 1000, seed=1)
     rows = np.r_[known.cues, others.cues]
     used = rows[:, : 1 + with_level]
-    peer = LogisticRegression(C=1e6, class_weight="balanced").fit(used, np.arange(4000) >= 3000)
+    peer = LogisticRegression(alpha=1e-10, class_weight="balanced").fit(
+        used, np.arange(4000) >= 3000
+    )
     evidence = OpenSet((fit_kind(known, others, with_level),)).evidence(rows)
     np.testing.assert_allclose(evidence, peer.decision_function(used), atol=0.05)
 

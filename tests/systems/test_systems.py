@@ -77,7 +77,7 @@ def test_frames_in_pauses_change_no_score_and_get_no_credit(encoder_model):
     changed = features | {x: np.where(pause[:, None], 9, features[x]) for x in ("frames", "lower")}
     score = part.system.scorer(part.parameters)
     np.testing.assert_allclose(score(changed, None), score(features, None), atol=1e-6)
-    parts, mixtures, _ = part.system.attributor(part.parameters)(features, None)
+    parts, mixtures, *_ = part.system.attributor(part.parameters)(features, None)
     assert pause.any() and not parts[pause].any()
     np.testing.assert_array_equal(mixtures[:, 0] < 0, pause)
 

@@ -13,9 +13,10 @@ from isogloss.core.utterance import STREAM_NAME, Utterance
 
 log = logging.getLogger("isogloss")
 
+# A playlist is taken for a recording, so that its user is told why it is not followed.
 _AUDIO = frozenset(
-    ".3gp .aac .aif .aiff .amr .au .caf .flac .m4a .mka .mkv .mov .mp3 .mp4 .oga .ogg .opus .sph "
-    ".wav .webm .wma .wv .wv1 .wv2".split()
+    ".3gp .aac .aif .aiff .amr .au .caf .flac .m3u8 .m4a .mka .mkv .mov .mp3 .mp4 .oga .ogg .opus "
+    ".sph .wav .webm .wma .wv .wv1 .wv2".split()
 )
 _COMPANIONS = frozenset(
     ".bak .cha .csv .ctm .db .doc .docx .eaf .gif .gz .htm .html .ini .isogloss .jpeg .jpg .json "

@@ -79,7 +79,7 @@ def cut_by_tier(utterances: list[Utterance], options: CorpusOptions) -> list[Utt
         raise OptionError("--tier cuts whole recordings, and this corpus has none.")
     lacking = [name for name in dict.fromkeys(whole) if name not in grids]
     if options.tier and not grids:
-        raise CorpusError(f"No recording has a TextGrid or ELAN file beside it:{listing(lacking)}")
+        raise CorpusError(f"These recordings have no TextGrid or ELAN file:{listing(lacking)}")
     if lacking and grids:
         # Whole, it would have the voices that the tier was to leave out.
         fate = "left out" if options.tier else "used whole"

@@ -1,7 +1,7 @@
 """Corpora, results and vectors as rows under a header, for CSV files and pandas."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from isogloss.core.extras import require_extra
 from isogloss.core.result import Result
@@ -12,6 +12,9 @@ from isogloss.evaluation.comparison import Comparison
 from isogloss.evaluation.evaluate import Evaluation
 from isogloss.reports.export import Rows, result_rows, with_columns
 from isogloss.runtime.outputs import Kind
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 VECTORS = Kind("a table of vectors")
 _PLACE = ["id", "path", "start", "end", "channel"]
@@ -73,7 +76,7 @@ def _comparison_rows(comparison: Comparison) -> Rows:
 
 def to_pandas(
     what: Result | Iterable[Result] | Evaluation | Comparison | Embedding | Corpus,
-) -> Any:
+) -> DataFrame:
     """A pandas frame, with a row for each result, recording, speaker or system.
 
     A corpus's own columns are text, or numbers if they hold nothing else and no leading zeros.
