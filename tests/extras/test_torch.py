@@ -124,7 +124,7 @@ def test_wav2vec2_matches_transformers_and_trains_a_model(tiny, corpus, tmp_path
     assert error(ours["frames"] / 16, frames.clip(-8, 8)) < 0.03  # they are stored in 8 bits
     assert ours["activations"].shape == (6, 3072)
 
-    rows = [u for u in corpus if u.dialect in ("english", "caribbean") and u.id[-1] in "01"]
+    rows = [u for u in corpus if u.dialect in ("english", "caribbean")]
     train, test = isogloss.Corpus(rows).split(0.25)
     isogloss.train(train, f"encoder:model={WAV2VEC},augment=0").save(tmp_path / "m")
     assert isogloss.evaluate(isogloss.load_model(tmp_path / "m"), test).balanced_accuracy > 0.7
