@@ -11,6 +11,10 @@ def resolve_paths(names: Sequence[str], folder: Path) -> list[str]:
     """Relative names start from `folder`."""
     prefix = "" if folder == Path() else os.path.join(folder, "")
 
+    joined = "\n".join(["", *names])
+    if not any(mark in joined for mark in ("\n~/", f"\n{os.sep}", f":{os.sep}")):  # all relative
+        return list(map(prefix.__add__, names))
+
     def resolve(name: str) -> str:
         if name.startswith("~/"):
             return os.path.expanduser(name)
