@@ -80,6 +80,13 @@ def identify(
         ),
     ] = None,
     per_speaker: f.PerSpeaker = False,
+    until_sure: Annotated[
+        bool,
+        typer.Option(
+            "--until-sure",
+            help="Sample across a long recording, and stop once more would not change the answer.",
+        ),
+    ] = False,
     encoder: f.Encoder = None,
     overwrite: f.Overwrite = False,
     as_json: f.Json = False,
@@ -106,6 +113,7 @@ def identify(
         f.refuse_unused("is for recordings, and cannot go with --per-speaker", **placed)
     if piped:
         f.refuse_unused("is for files, not for a pipe", annotate=annotate, per_speaker=per_speaker)
+        f.refuse_unused("is for files, not for a pipe", until_sure=until_sure)
         f.refuse_unused("is for files, not for a pipe", **f.given(flags, CorpusOptions))
     loaded = isogloss.load_model(model, encoder)
     corpus = load_inputs(pipe.UTTERANCE if piped else inputs, **f.given(flags, CorpusOptions))
@@ -142,9 +150,8 @@ def identify(
         elif piped:
             results = pipe.identify_whole(loaded, sys.stdin.buffer, turns=turns, **options)
         else:
-            results = isogloss.identify(
-                loaded, corpus, turns=turns, per_speaker=per_speaker, progress=progress, **options
-            )
+            options |= {"per_speaker": per_speaker, "until_sure": until_sure}
+            results = isogloss.identify(loaded, corpus, turns=turns, progress=progress, **options)
         for done, result in enumerate(results, 1):
             failed += result.status == "error"
             if live:

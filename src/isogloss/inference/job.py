@@ -1,8 +1,9 @@
 """One request to identify utterances: which channels and speakers, and how to decide."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, groupby
 
 from isogloss.audio.windows import End, Step
 from isogloss.core.errors import AudioError, OptionError
@@ -10,6 +11,7 @@ from isogloss.core.result import Result
 from isogloss.core.utterance import THROUGHOUT, Channel, Spans, Utterance, Voices, check_channel
 from isogloss.inference.decision import Decision
 from isogloss.inference.identifier import Identifier
+from isogloss.inference.sampling import is_settled, samples_of
 from isogloss.inference.track import Track, Tracks
 from isogloss.runtime.workers import Workers, shards_by_file
 from isogloss.voices.reader import Reader
@@ -28,6 +30,7 @@ class Job:
     turns: Mapping[str, Mapping[str, Spans]] = field(default_factory=dict)  # by id and speaker
     voices: Voices | None = None  # by default the main one, or with `turns` each
     pooled: bool = False  # whether the results are to be joined by speaker
+    until_sure: bool = False  # whether a sample of a long recording may stand for it
 
     def __post_init__(self) -> None:
         check_channel(self.channel)
@@ -37,7 +40,13 @@ class Job:
             timeline=self.timeline,
             turns=self.turns,
             voices=self.voices,
+            until_sure=self.until_sure,
         )
+        if self.until_sure and (self.timeline or self.turns or self._each or self.pooled):
+            raise OptionError(
+                "until_sure skips most of a recording. Timelines, turns, and results for each "
+                "voice or speaker need all of it."
+            )
         self.identifier.parameters.check_voices(self.voices, bool(self.turns))
 
     def run(self, utterances: list[Utterance], workers: Workers) -> Iterator[Result]:
@@ -100,6 +109,54 @@ class Job:
     def _tracks(
         self, utterances: Sequence[Utterance], workers: Workers, reader: Reader, in_stretches: bool
     ) -> Iterator[tuple[Utterance, Tracks, End]]:
+        """Each side's scores. Recordings that are heard whole share one stream of windows."""
+        for is_long, run in groupby(utterances, lambda u: self._may_sample(u, reader)):
+            if is_long:
+                sides = (side for u in run for side in reader.sides(u, self.channel))
+                for side in sides:
+                    yield from self._sampled_tracks(side, workers, reader)
+            else:
+                yield from self._whole_tracks(run, workers, reader, in_stretches)
+
+    def _may_sample(self, utterance: Utterance, reader: Reader) -> bool:
+        if not self.until_sure or utterance.turns is not None or self.identifier.sources.streams:
+            return False
+        with suppress(AudioError):  # which reading it will meet again, and report
+            return any(samples_of(utterance.start, reader.end_of(utterance)))
+        return False
+
+    def _sampled_tracks(
+        self, side: Utterance, workers: Workers, reader: Reader
+    ) -> Iterator[tuple[Utterance, Tracks, End]]:
+        """The first sample that settles the answer, or else all of the recording."""
+        parameters, last = self.identifier.parameters, reader.end_of(side)
+        for sample in samples_of(side.start, last):
+            steps = reader.steps(self._blended(side), parameters.analysis, sample)
+            scored = self.identifier.score_steps(((side, x) for x in steps), workers, False)
+            *items, end = (item for _, item in scored)
+            assert isinstance(end, End)
+            windows = [item for item in items if not isinstance(item, End)]
+            # In a file that is damaged or cut short, the header's length cannot be trusted.
+            if end.error or end.notes:
+                break
+            if is_settled(windows, end, parameters, self.decision):
+                tracks = self.identifier.new_tracks()
+                for window in windows:
+                    tracks.add(window)
+                note = f"sure after {end.seconds:.0f} s from across the recording"
+                yield side, tracks, end._replace(seconds=last - side.start, notes=(note,))
+                return
+        yield from replace(self, channel="mix")._whole_tracks([side], workers, reader, False)
+
+    def _blended(self, utterance: Utterance) -> Utterance:
+        """The utterance as one turn, if its voices are to be mixed."""
+        if self.voices == "mix" and utterance.turns is None:
+            return utterance._replace(turns=THROUGHOUT)
+        return utterance
+
+    def _whole_tracks(
+        self, utterances: Iterable[Utterance], workers: Workers, reader: Reader, in_stretches: bool
+    ) -> Iterator[tuple[Utterance, Tracks, End]]:
         steps = (pair for utterance in utterances for pair in self._steps(utterance, reader))
         tracks = self.identifier.new_tracks()
         for side, item in self.identifier.score_steps(steps, workers, in_stretches):
@@ -126,9 +183,7 @@ class Job:
             for side in reader.sides(utterance, "mix" if self.channel is None else self.channel):
                 yield from ((side, step) for step in self._turn_steps(side, turns, reader))
         else:
-            if self.voices == "mix" and utterance.turns is None:
-                utterance = utterance._replace(turns=THROUGHOUT)
-            for side in reader.sides(utterance, self.channel):
+            for side in reader.sides(self._blended(utterance), self.channel):
                 yield from (
                     (side, x) for x in reader.steps(side, self.identifier.parameters.analysis)
                 )

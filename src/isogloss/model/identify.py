@@ -51,6 +51,7 @@ def identify(
     per_speaker: bool = False,
     turns: StrPath | None = None,
     voices: Voices | None = None,
+    until_sure: bool = False,
     **run: Unpack[RunKeywords],
 ) -> Results:
     """Tell the dialect of each recording, side of a call or speaker, in input order.
@@ -81,10 +82,9 @@ def identify(
     model.sources.check(utterances)
     workers = Workers.of(**run).suited_to(len(utterances), model.sources.files_per_process)
     speakers = {} if turns is None else match_turns(Path(turns), utterances)
-    job = Job(
-        model.identifier(workers.device), decision, channel, timeline, speakers, voices, per_speaker
-    )
+    identifier = model.identifier(workers.device)
+    job = Job(identifier, decision, channel, timeline, speakers, voices, per_speaker, until_sure)
     results = watching_conditions(job.run(utterances, workers), model.record.accuracy)
     if per_speaker:
-        results = by_speaker(results, {u.id: u for u in utterances}, job.identifier, decision)
+        results = by_speaker(results, {u.id: u for u in utterances}, identifier, decision)
     return Results(results, len(utterances))

@@ -72,6 +72,7 @@ class Model(Contents):
         channel: Channel = None,
         timeline: bool = False,
         voices: Literal["main", "mix"] | None = None,
+        until_sure: bool = False,
         **run: Unpack[RunKeywords],
     ) -> Result:
         """Tell the dialect of one recording.
@@ -87,6 +88,7 @@ class Model(Contents):
             channel: A channel from 0, or `"mix"`. By default the mix, unless it is a call.
             timeline: Also tell which dialect is spoken when.
             voices: Answer for the voice that speaks most, as by default, or for all blended.
+            until_sure: Answer for a long recording from a sample, if the rest would change nothing.
 
         Raises:
             AudioError: For bad audio, and for a two-sided call without `channel`.
@@ -114,7 +116,8 @@ class Model(Contents):
         self.sources.check([utterance])
         if streams and not self.sources.streams:
             raise OptionError("This model takes audio, and reads no tokens.")
-        job = Job(self.identifier(workers.device), decision, channel, timeline, voices=voices)
+        identifier = self.identifier(workers.device)
+        job = Job(identifier, decision, channel, timeline, voices=voices, until_sure=until_sure)
         result, _ = job.single(utterance, workers, reader)
         return result if sample_rate is None else replace(result, path=None)
 

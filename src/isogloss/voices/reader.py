@@ -50,6 +50,10 @@ class Reader:
                 return [utterance._replace(channel=channel) for channel in range(count)]
         return [utterance]
 
+    def end_of(self, utterance: Utterance) -> float:
+        """Where it ends, in seconds into its file, by the header. Raises AudioError if no audio."""
+        return min(utterance.end or math.inf, self.open(utterance.path).header().seconds)
+
     def open(self, path: str) -> AudioFile | Samples:
         if path not in self._files:
             if len(self._files) == self._most:
@@ -58,10 +62,15 @@ class Reader:
             self._files[path] = AudioFile(path)
         return self._files[path]
 
-    def steps(self, utterance: Utterance, analysis: Analysis) -> Iterator[Step]:
-        """The utterance's windows and its end. Any turns that it has are joined end to end."""
+    def steps(
+        self, utterance: Utterance, analysis: Analysis, sample: Spans | None = None
+    ) -> Iterator[Step]:
+        """The utterance's windows and its end.
+
+        Any turns that it has, or else the spans of a `sample` of it, are joined end to end.
+        """
         windower = windower_for(analysis, separate=utterance.turns is None)
-        turns = utterance.spans()
+        turns = sample or utterance.spans()
         notes: list[str] = []
         # Where each turn begins once they are joined, and how far it moved.
         joints = np.cumsum([0, *(end - start for start, end in turns[:-1])]) * HOPS_PER_SECOND

@@ -1,0 +1,58 @@
+"""Answering for a long recording from a sample of it, when the rest would change nothing."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from isogloss.audio.windows import End
+from isogloss.core.utterance import Spans
+from isogloss.inference.accumulator import accumulate
+from isogloss.inference.decision import Decision
+from isogloss.inference.parameters import Parameters
+from isogloss.inference.scorer import Rows
+from isogloss.inference.track import ScoredWindow
+
+_SPAN_SECONDS, _FIRST_SPANS, _GROWTH = 10.0, 16, 4
+_LARGEST_SHARE = 0.3  # of the recording. A larger sample would too often be wasted.
+_LEAST_WINDOWS = 8  # of the main voice
+# Resamples, the share of them that must agree, and the spread of their weights. The plain Bayesian
+# bootstrap has the shape 1; half of it doubles the variance, since neighbouring windows are alike.
+_RESAMPLES, _AGREEMENT, _SHAPE = 400, 0.99, 0.5
+
+
+def samples_of(start: float, end: float) -> Iterator[Spans]:
+    """Ever larger samples of the time from `start` to `end` seconds. A short time has none.
+
+    A sample has one span in each of some equal parts. Its place there is random, so that it cannot
+    keep step with a programme's jingles or an interview's turns.
+    """
+    count, random = _FIRST_SPANS, np.random.default_rng(0)
+    while count * _SPAN_SECONDS <= _LARGEST_SHARE * (end - start):
+        part = (end - start) / count
+        starts = start + part * np.arange(count) + random.uniform(0, part - _SPAN_SECONDS, count)
+        yield tuple((first, first + _SPAN_SECONDS) for first in starts.round(2).tolist())
+        count *= _GROWTH
+
+
+def is_settled(
+    windows: Sequence[ScoredWindow], end: End, parameters: Parameters, decision: Decision
+) -> bool:
+    """Whether other samples like this one would give the same status and dialect.
+
+    Each resample finds its own main voice, so two people who speak about as much must also agree.
+    """
+    voices = np.array([end.voice_of(window.voice) for window in windows], int)
+    if end.error or np.bincount(voices, minlength=1).max() < _LEAST_WINDOWS:
+        return False
+    rows = Rows.joined([window.rows for window in windows])
+    weights = np.random.default_rng(0).gamma(_SHAPE, 1 / _SHAPE, (_RESAMPLES, len(windows)))
+    weights[0] = 1  # the sample itself
+    seconds = weights * rows.seconds
+    main = (seconds @ (voices[:, None] == np.arange(voices.max() + 1))).argmax(axis=1)
+    resamples, members = np.nonzero(voices == main[:, None])
+    drawn = rows.select(members)._replace(seconds=seconds[resamples, members])
+    own, *others = (
+        (answer.status, answer.dialect)
+        for answer in decision.decide(parameters, accumulate(drawn, resamples, parameters.gate))
+    )
+    return others.count(own) >= _AGREEMENT * len(others)

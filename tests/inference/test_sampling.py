@@ -1,0 +1,76 @@
+"""`until_sure`: a sample of a long recording stands for it only where the rest would agree."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import SPEECH, decode, run_cli, write_audio
+
+import isogloss
+from isogloss.audio.windows import End
+from isogloss.inference.decision import Decision
+from isogloss.inference.sampling import is_settled, samples_of
+from isogloss.inference.scorer import Rows
+from isogloss.inference.track import ScoredWindow
+
+
+def minutes_of(corpus, dialect, minutes):
+    speech = np.concatenate([decode(u.path) for u in corpus if u.dialect == dialect])
+    return np.resize(speech, round(minutes * 60 * 16_000))
+
+
+@pytest.fixture(scope="module")
+def lecture(training, tmp_path_factory):
+    """Ten minutes, of which the first is someone else's introduction."""
+    parts = [minutes_of(training, "american", 1), minutes_of(training, "scottish", 9)]
+    path = tmp_path_factory.mktemp("long") / "lecture.flac"
+    return write_audio(path, np.concatenate(parts), codec="flac")
+
+
+@pytest.mark.parametrize(("start", "end"), [(0, 540), (100, 3700), (0, 48 * 3600)])
+def test_samples_are_spread_over_the_recording_and_stay_a_small_part_of_it(start, end):
+    samples = [np.array(spans) for spans in samples_of(start, end)]
+    assert 0 < sum(np.diff(spans).sum() for spans in samples) < 0.4 * (end - start)
+    for spans in samples:
+        assert (np.diff([start, *spans.ravel(), end]) > -0.011).all()
+        assert np.diff([start, *spans[:, 0], end]).max() < 2 * (end - start) / len(spans)
+    assert not any(samples_of(start, start + 500))
+
+
+def test_a_clear_recording_gets_its_answer_from_a_sample(model, model_file, lecture):
+    (whole,) = isogloss.identify(model, lecture)
+    short, quick, missing = isogloss.identify(
+        model, [SPEECH, lecture, lecture.with_name("gone.wav")], until_sure=True
+    )
+    assert (quick.dialect, quick.seconds) == (whole.dialect, whole.seconds) == ("scottish", 600)
+    assert quick.speech_seconds <= 160 and "sure after 160 s" in quick.notes[0]
+    assert [short] == list(isogloss.identify(model, SPEECH)) and missing.status == "error"
+    assert model.identify(lecture, until_sure=True, jobs=1) == quick
+    printed = run_cli("identify", model_file, lecture, "--until-sure", "--json").stdout
+    assert json.loads(printed)["probabilities"] == quick.probabilities
+
+
+def test_a_close_call_is_heard_whole(model, training):
+    halves = np.concatenate([minutes_of(training, x, 4.6) for x in ("american", "scottish")])
+    assert model.identify(halves, 16_000, until_sure=True) == model.identify(halves, 16_000)
+
+
+def test_a_file_that_is_cut_short_is_not_given_its_headers_length(model, lecture, tmp_path):
+    (cut := tmp_path / "cut.flac").write_bytes(lecture.read_bytes()[: lecture.stat().st_size // 2])
+    assert model.identify(cut, until_sure=True) == model.identify(cut)
+
+
+@pytest.mark.parametrize(("counts", "settled"), [((15, 1), True), ((9, 8), False), ((5, 0), False)])
+def test_the_main_voice_must_be_settled_too(model, counts, settled):
+    def window(voice):
+        scores, five = np.eye(len(model.labels))[voice][None, None], np.array([5.0])
+        return ScoredWindow(Rows(scores, np.array([1e-3]), five, five), None, voice)
+
+    windows = [window(voice) for voice, count in enumerate(counts) for _ in range(count)]
+    assert is_settled(windows, End(), model, Decision.make(model.labels)) == settled
+
+
+@pytest.mark.parametrize("option", ["timeline", "per_speaker"])
+def test_what_needs_all_the_audio_is_refused(model, option):
+    with pytest.raises(isogloss.OptionError, match="need all of it"):
+        isogloss.identify(model, SPEECH, until_sure=True, **{option: True})
