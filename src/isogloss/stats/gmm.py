@@ -9,6 +9,7 @@ import numpy as np
 
 from isogloss.core.arrays import Array
 from isogloss.stats import gmm_kernel
+from isogloss.stats.kmeans import kmeans_plus_plus
 
 _VARIANCE_FLOOR = 0.01  # of the variance of all the data
 _MIN_COUNT = 3.0  # frames; a mixture with fewer keeps its mean and variance
@@ -40,13 +41,11 @@ class Gmm:
     @classmethod
     def seeded(cls, frames: Array, mixtures: int, random: np.random.Generator) -> Gmm:
         """A starting point for EM: means by k-means++, each with the variance of all frames."""
-        from sklearn.cluster import kmeans_plusplus
-
         count = min(len(frames), max(_SEEDING_FRAMES, 10 * mixtures))
         sample = frames[random.choice(len(frames), count, replace=False)].astype(np.float64)
         variance = np.maximum(sample.var(axis=0), 1e-8)
         standard = ((sample - sample.mean(axis=0)) / np.sqrt(variance)).astype(np.float32)
-        _, chosen = kmeans_plusplus(standard, mixtures, random_state=random.integers(2**31))
+        chosen = kmeans_plus_plus(standard, mixtures, int(random.integers(2**31)))
         # Narrower than the data, so that the first posteriors are nearly k-means assignments.
         variances = np.tile(variance / 4, (mixtures, 1))
         return cls(np.full(mixtures, 1 / mixtures), sample[chosen], variances)
