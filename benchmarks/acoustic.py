@@ -1,5 +1,6 @@
 """GMM statistics, GMM scoring and MFCC on one core, and the gain from a second core."""
 
+import os
 import warnings
 from functools import partial
 from pathlib import Path
@@ -26,9 +27,14 @@ from isogloss.runtime.workers import Workers, one_blas_thread
 
 
 def _scikit_learn_time(gmm, frames) -> float:
-    """One EM iteration in float32, as the difference between fits of three and of one."""
+    """One EM iteration in float32, as the difference between fits of three and of one.
 
-    def fit(iterations: int) -> None:
+    Only its user time counts. Up to as much again goes on page faults for its temporary arrays,
+    and that depends on the kernel's huge pages and not on scikit-learn.
+    """
+
+    def fit(iterations: int) -> float:
+        began = os.times().user
         start = {"means_init": gmm.means, "precisions_init": 1 / gmm.variances}
         with warnings.catch_warnings(action="ignore"):
             GaussianMixture(
@@ -39,8 +45,9 @@ def _scikit_learn_time(gmm, frames) -> float:
                 init_params="random_from_data",
                 **{name: value.astype(np.float32) for name, value in start.items()},
             ).fit(frames)
+        return os.times().user - began
 
-    return (best_time(partial(fit, 3), 2) - best_time(partial(fit, 1), 2, warm=False)) / 2
+    return (min(fit(3) for _ in range(3)) - min(fit(1) for _ in range(3))) / 2
 
 
 @one_blas_thread()

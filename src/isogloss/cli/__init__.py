@@ -1,6 +1,7 @@
 """The command line: parse, call the library, print. Commands import what they need when run."""
 
 import errno
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -63,6 +64,7 @@ def main() -> None:
     except SystemExit as stop:
         if stop.code == 130:  # Ctrl-C
             _leave(130)
+        gc.freeze()  # or the exit would search the libraries' objects for cycles, for 0.3 s
         raise
 
 
