@@ -61,11 +61,34 @@ def test_whispers_layers_match_transformers(tiny, precision, tolerance, hops):
     assert error(ours["frames"] / 16, (frames - slope * positions).clip(-8, 8)) < tolerance + 0.03
 
 
+@pytest.mark.parametrize("hops", [300, 302])
+def test_merged_frames_match_transformers_layers_run_on_pairs(tiny, hops):
+    window = windows(decode(SPEECH))[0]
+    window = window._replace(samples=long_speech(2)[: hops * 160], speech=np.ones(hops, bool))
+    peer = transformers.WhisperModel.from_pretrained(tiny, dtype=torch.float32).encoder
+    peer.config.max_source_positions = steps = hops // 2
+    peer.embed_positions = torch.nn.Embedding.from_pretrained(peer.embed_positions.weight[:steps])
+    peer.layers[1].register_forward_pre_hook(
+        lambda _, x: (torch.avg_pool1d(x[0].mT, 2, ceil_mode=True).mT, *x[1:])
+    )
+    with torch.inference_mode():
+        mel = torch.from_numpy(log_mel(window.samples, 16_000, 80).T.copy())[None]
+        frames = torch.layer_norm(peer(mel, output_hidden_states=True).hidden_states[3][0], (384,))
+    ours = prepared(tiny, precision="float32", merge=True).extract(window)
+    assert error(ours["pooled"][-1], [frames.mean(dim=0), frames.std(dim=0, correction=0)]) < 1e-3
+    assert len(ours["frames"]) == len(ours["lower"]) == len(ours["speech"]) == steps
+
+
 @devices
-def test_a_batch_gives_each_window_what_onnx_gives_it_alone(tiny, device):
+@pytest.mark.parametrize("merge", [False, True])
+def test_a_batch_gives_each_window_what_onnx_gives_it_alone(tiny, device, merge):
     whole = windows(decode(SPEECH))[0]._replace(samples=long_speech(3))
-    batch = [whole._replace(samples=whole.samples[: 160 * hops]) for hops in (901, 40, 800, 777, 3)]
-    exact, batched = prepared(tiny, precision="float32"), prepared(tiny, device)
+    batch = [
+        whole._replace(samples=whole.samples[: 160 * hops], speech=np.ones(hops, bool))
+        for hops in (901, 40, 800, 778, 3)
+    ]
+    exact = prepared(tiny, precision="float32", merge=merge)
+    batched = prepared(tiny, device, merge=merge)
     assert exact.identity != batched.identity
     for window, ours in zip(batch, batched.extract_many(batch), strict=True):
         for name, expected in exact.extract(window).items():

@@ -26,7 +26,7 @@ Network = Callable[[Sequence[Window]], list[Arrays]]
 # The options that `train --effort` stands for.
 EFFORTS: dict[str, dict[str, Any]] = {
     "fast": {"model": "openai/whisper-base"},
-    "best": {"model": "openai/whisper-large-v3-turbo"},
+    "best": {"model": "openai/whisper-large-v3-turbo", "merge": False},
 }
 _DEVICE_BATCH = 128
 _loading = threading.Lock()
@@ -48,6 +48,11 @@ class EncoderOptions(Options):
     )
     precision: Literal["int8", "float32"] = option(
         "int8", "Whisper's arithmetic on the CPU. Other encoders always run in float32 there."
+    )
+    merge: bool = option(
+        False,
+        "Average Whisper's frames in pairs, from about a quarter of the way up. That saves two "
+        "fifths of its time.",
     )
 
     def __post_init__(self) -> None:
@@ -81,7 +86,8 @@ class Encoder(FrontEnd):
         top = math.ceil(0.75 * depth) if layer is None else depth if layer == -1 else layer
         if not 1 <= top <= depth:
             raise OptionError(f"layer={layer}, but {checkpoint.source} has {depth}, from 1.")
-        self.checkpoint, self._layers = checkpoint, Layers.up_to(top)
+        self.checkpoint = checkpoint
+        self._layers = Layers.up_to(top, self.options.merge and checkpoint.is_whisper)
         self._device = device
         self.batch = 1 if device == CPU else _DEVICE_BATCH
         self._network()
@@ -92,6 +98,9 @@ class Encoder(FrontEnd):
     def extract_many(self, windows: Sequence[Window]) -> list[Arrays]:
         extracted = self._network()(windows)
         for window, features in zip(windows, extracted, strict=True):
+            if self._layers.first_merged:  # so that what counts frames sees no difference
+                count = (len(window.speech) + 1) // 2
+                features |= {x: features[x].repeat(2, axis=0)[:count] for x in ("frames", "lower")}
             firsts = self.frame_hops(window, len(features["frames"]))[:, 0]
             features["speech"] = np.logical_or.reduceat(window.speech, firsts)
         return extracted
@@ -106,7 +115,7 @@ class Encoder(FrontEnd):
         precision = (
             self.options.precision if self._device == CPU else self._device.partition(":")[0]
         )
-        return (self.name, self.weights, settings, self._layers.top, precision)
+        return (self.name, self.weights, settings, self._layers, precision)
 
     def _network(self) -> Network:
         with _loading:

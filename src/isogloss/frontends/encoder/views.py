@@ -19,10 +19,12 @@ class Layers(NamedTuple):
     top: int  # gives the frames, and nothing above it is run
     lower: int  # gives a second set of frames, closer to the sound
     pooled: tuple[int, ...]
+    first_merged: int | None = None  # takes the frames averaged in pairs, as do those above it
 
     @classmethod
-    def up_to(cls, top: int) -> Layers:
-        return cls(top, max(1, round(top * 2 / 3)), tuple(range(top // 3 + 1, top + 1)))
+    def up_to(cls, top: int, merge: bool = False) -> Layers:
+        lower, pooled = max(1, round(top * 2 / 3)), tuple(range(top // 3 + 1, top + 1))
+        return cls(top, lower, pooled, 1 + round(top * 2 / 9) if merge else None)
 
 
 def views(outputs: dict[int, Any], positions: Any, weights: Any, layers: Layers) -> dict[str, Any]:

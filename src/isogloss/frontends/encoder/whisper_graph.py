@@ -1,31 +1,34 @@
 """Writes a Whisper encoder as an ONNX graph that takes a window at its true length."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import onnx
 
 from isogloss.core.arrays import Array
+from isogloss.frontends.encoder.views import Layers
 from isogloss.frontends.onnx_graph import ORT, Graph
 
+_END = np.iinfo(np.int64).max  # of a slice
 
-def build(
-    weights: Mapping[str, Array], heads: int, layers: Sequence[int], int8: bool
-) -> onnx.ModelProto:
-    """Log-mel (frames, bands) to: the positions (steps, width); for each layer its normalised
-    output (1, steps, width); then for each layer its mean rectified activations (1, units).
 
-    `weights` has the names that transformers uses inside the encoder. Layers count from 1, and
-    the graph stops at the last one asked for.
+def build(weights: Mapping[str, Array], heads: int, layers: Layers, int8: bool) -> onnx.ModelProto:
+    """Log-mel (frames, bands) to: the positions (1, steps, width); for each pooled layer its
+    normalised output, of the same shape; then for each its mean rectified activations (1, units).
+
+    `weights` has the names that transformers uses inside the encoder.
     """
     graph = _Graph(weights, int8)
     hidden, positions = graph.stem("mel")
     outputs, activations = [], []
     normalised = graph.normalise(hidden)
-    for layer in range(1, max(layers) + 1):
+    for layer in range(1, layers.top + 1):
+        if layer == layers.first_merged:
+            hidden, positions = graph.merge_pairs(hidden), graph.merge_pairs(positions)
+            normalised = graph.normalise(hidden)
         hidden, units = graph.block(hidden, normalised, f"layers.{layer - 1}.", heads)
         normalised = graph.normalise(hidden)
-        if layer in layers:
+        if layer in layers.pooled:
             outputs.append(normalised)
             rectified = graph.op("Sqrt", graph.op("Relu", units))
             activations.append(graph.mean_over_steps(rectified))
@@ -52,10 +55,18 @@ class _Graph(Graph):
         count = self.op("Cast", steps, to=onnx.TensorProto.FLOAT)
         return self.op("MatMul", self.op("Expand", self.op("Reciprocal", count), steps), x)
 
+    def merge_pairs(self, x: str) -> str:
+        """(1, steps, width) to the means of neighbouring steps. An odd one out stays as it is."""
+        padded = self.op("Concat", x, self.op("Slice", x, [-1], [_END], [1]), axis=1)
+        even, odd = (
+            self.op("Slice", padded, [i], [end], [1], [2]) for i, end in ((0, -1), (1, _END))
+        )
+        return self.op("Mean", even, odd)
+
     def convolution(self, x: str, name: str, stride: int, exact: bool) -> str:
         """A width-3 convolution over (frames, channels), as one matrix product."""
         padded = self.op("Pad", x, [1, 0, 1, 0])
-        ends = [-2, -1, np.iinfo(np.int64).max]
+        ends = [-2, -1, _END]
         taps = [self.op("Slice", padded, [i], [end], [0], [stride]) for i, end in enumerate(ends)]
         weight = self.weights[name + "weight"].transpose(0, 2, 1).reshape(self.width, -1)
         out = self.linear(
@@ -68,7 +79,8 @@ class _Graph(Graph):
         x = self.convolution(x, "conv2.", stride=2, exact=False)
         steps = self.op("Shape", x, end=1)
         positions = self.op("Slice", self.weights["embed_positions.weight"], [0], steps, [0])
-        return self.op("Unsqueeze", self.op("Add", x, positions), [0]), positions
+        positions = self.op("Unsqueeze", positions, [0])
+        return self.op("Add", x, positions), positions
 
     def block(self, hidden: str, normalised: str, prefix: str, heads: int) -> tuple[str, str]:
         """The layer's output, and the activations of its feed-forward units."""

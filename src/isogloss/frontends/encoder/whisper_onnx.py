@@ -19,7 +19,7 @@ from isogloss.frontends.onnx_session import open_session
 from isogloss.runtime.cache import cache_folder, cache_write
 from isogloss.runtime.files import make_key
 
-_GRAPH_REVISION = 2  # raise it with any change to whisper_graph.py
+_GRAPH_REVISION = 3  # raise it with any change to whisper_graph.py
 _MAX_FLOAT_WEIGHTS = 500_000_000  # an ONNX file holds 2 GB
 
 
@@ -30,7 +30,7 @@ class WhisperOnnx:
         heads = checkpoint.config.get("encoder_attention_heads", 0)
         key = make_key(_GRAPH_REVISION, checkpoint.checksum, heads, layers, int8)
         self._session = _open_converted(key) or open_session(
-            _convert(checkpoint, heads, layers.pooled, int8, key)
+            _convert(checkpoint, heads, layers, int8, key)
         )
         self._layers = layers
         self._bands = self._session.get_inputs()[0].shape[1]
@@ -67,9 +67,7 @@ def _path_for(key: str, graph: bytes | mmap.mmap) -> Path:
     return cache_folder("encoders") / f"{key}-{zlib.crc32(graph):08x}.onnx"
 
 
-def _convert(
-    checkpoint: Checkpoint, heads: int, layers: tuple[int, ...], int8: bool, key: str
-) -> Path:
+def _convert(checkpoint: Checkpoint, heads: int, layers: Layers, int8: bool, key: str) -> Path:
     from isogloss.frontends.encoder.whisper_graph import build
 
     with reading(checkpoint.source):

@@ -58,9 +58,10 @@ class WhisperTorch:
         if done:
             done.synchronize()
         frames, lower, *rest = (output.numpy() for output in outputs)
+        stride = 4 if self._layers.first_merged else 2
         return [
             features(frames[i, :steps], lower[i, :steps], *(x[i] for x in rest))
-            for i, steps in enumerate(((np.array(lengths) + 1) // 2).tolist())
+            for i, steps in enumerate(-(-length // stride) for length in lengths)
         ]
 
     def _forward(self, mel: torch.Tensor, lengths: torch.Tensor) -> list[torch.Tensor]:
@@ -70,10 +71,12 @@ class WhisperTorch:
         real = real[:, None, ::2]
         positions = self._weights["embed_positions.weight"][: hidden.shape[1]]
         hidden += positions
-        mask = torch.zeros_like(real, dtype=self._type).masked_fill(~real, -torch.inf)[:, None]
-        counts = real.sum(dim=2, keepdim=True)
         outputs, activations = {}, []
         for layer in range(1, self._layers.top + 1):
+            if layer == self._layers.first_merged:
+                hidden, positions = _merge_pairs(hidden, real), _merge_pairs(positions[None], real)
+                real = real[..., ::2]
+            mask, counts = real.to(self._type).log()[:, None], real.sum(dim=2, keepdim=True)
             hidden, units = self._block(hidden, mask, f"layers.{layer - 1}.")
             if layer in self._layers.pooled:
                 outputs[layer] = functional.layer_norm(hidden.float(), hidden.shape[2:])
@@ -109,6 +112,12 @@ class WhisperTorch:
 
     def _pair(self, name: str) -> tuple[torch.Tensor, torch.Tensor | None]:
         return self._weights[f"{name}.weight"], self._weights.get(f"{name}.bias")
+
+
+def _merge_pairs(x: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
+    """The means of neighbouring steps of (windows, steps, width). An odd one out stays as it is."""
+    even, odd = x[:, ::2], x[:, 1::2]
+    return torch.where(real[..., 1::2].mT, (even + odd) / 2, even)
 
 
 def _sorted_batches(lengths: list[int]) -> Iterator[list[int]]:
