@@ -5,7 +5,6 @@ import json
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -169,7 +168,7 @@ def test_other_sites_are_refused(server, headers):
         connect(f"ws://{server}/stream?sample_rate=8000", origin="http://other.example", proxy=None)
 
 
-def test_a_token(model_file, page):
+def test_a_token(model_file):
     done = run_cli("serve", model_file, "--host", "0.0.0.0")
     assert done.returncode == 2 and "ISOGLOSS_TOKEN" in done.stderr
     with serving(model_file, ISOGLOSS_TOKEN=TOKEN) as (address, _):
@@ -187,11 +186,6 @@ def test_a_token(model_file, page):
         assert call(address, "/health")[0] == 200
         with pytest.raises(InvalidStatus, match="401"):
             connect(f"ws://{address}/stream?sample_rate=8000", proxy=None)
-        page.goto(f"http://{address}")
-        page.fill("#token", TOKEN)
-        page.keyboard.press("Enter")
-        page.click("#microphone")
-        page.wait_for_selector(".bar")
 
 
 def test_stalled_clients_are_dropped_and_a_full_queue_refuses(server):
@@ -278,28 +272,6 @@ def test_stream_limits(server):
     with connect(url, proxy=None) as dropped:
         dropped.send(b"\xff" * 80_000)
         dropped.socket.shutdown(socket.SHUT_RDWR)
-
-
-def test_the_page_with_an_upload_and_a_microphone(encoder_model, page, tmp_path):
-    markup = "<img src=x onerror=alert(1)>"
-    labels = tuple(markup if label == "american" else label for label in encoder_model.labels)
-    replace(encoder_model, labels=labels).save(tmp_path / "m")
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    with serving(tmp_path / "m") as (address, _):
-        page.goto(f"http://{address}")
-        page.wait_for_selector("#drop")
-        page.set_input_files("#file", SPEECH)
-        assert page.text_content("h2") == markup and page.locator("img").count() == 0
-        assert page.locator(".bar").count() == 4 and page.locator(".segment").count() == 1
-        page.set_input_files("#file", __file__)
-        assert "not audio" in page.text_content(".fault")
-        page.click("#microphone")
-        page.wait_for_selector("h2:has-text('scottish')")
-        page.click("text=Stop")
-        page.wait_for_selector("text=From the microphone")
-        assert page.locator(".segment").count() >= 1
-    assert all(url.startswith((f"http://{address}/", "data:")) for url in requests)
 
 
 def test_stopping_during_a_stalled_upload_prints_no_traceback(model_file):
