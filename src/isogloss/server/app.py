@@ -2,8 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from importlib.resources import files
 from typing import Annotated, Any
 
 import prometheus_client as prometheus
@@ -18,13 +16,8 @@ from isogloss.core.result import Result
 from isogloss.server import streams, uploads
 from isogloss.server.guard import Guard
 from isogloss.server.service import Service, refusal
+from isogloss.server.static import add_page
 
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
-    "connect-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-}
 _BINARY = {"type": "string", "format": "binary"}
 _UPLOAD = {
     "required": True,
@@ -117,20 +110,5 @@ def make_app(service: Service, token: str) -> Guard:
             prometheus.generate_latest(service.registry), media_type=prometheus.CONTENT_TYPE_LATEST
         )
 
-    for path, name, kind in (
-        ("/", "page.html", "text/html"),
-        ("/style.css", "style.css", "text/css"),
-        ("/page.js", "page.js", "text/javascript"),
-        ("/capture.js", "capture.js", "text/javascript"),
-    ):
-        app.get(path, include_in_schema=False)(_static(name, kind))
+    add_page(app)
     return Guard(app, token)
-
-
-def _static(name: str, kind: str) -> Callable[[], Awaitable[Response]]:
-    content = (files("isogloss.server") / "page" / name).read_bytes()
-
-    async def send() -> Response:
-        return Response(content, headers=_PAGE_HEADERS, media_type=kind)
-
-    return send

@@ -9,8 +9,10 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from isogloss.server.static import PAGE_FILES
+
 # The page holds nothing of the model's, and a load balancer has no token.
-_OPEN = ("/", "/page.js", "/capture.js", "/style.css", "/health")
+_OPEN = (*PAGE_FILES, "/health")
 TOKEN_PROTOCOL = "token."  # then the token in hexadecimal: a browser's WebSocket has no headers
 
 
