@@ -115,24 +115,27 @@ def energy_model(encoder_model):
 
 
 @pytest.fixture(scope="session")
-def browser(tmp_path_factory):
-    """Chromium, whose microphone hears a Scottish speaker over and over."""
+def microphone_file(tmp_path_factory):
+    """What the browser's microphone hears over and over: a Scottish speaker."""
+    speech = np.concatenate([decode(path) for path in sorted(SPEECH.parent.glob("scottish-f03*"))])
+    return write_audio(tmp_path_factory.mktemp("microphone") / "x.wav", speech, 48_000, "pcm_s16le")
+
+
+@pytest.fixture(scope="session")
+def browser(microphone_file):
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if program is None:
         assert not os.environ.get("CI"), "CI must test the pages"
         pytest.skip("needs chromium on the PATH")
     from playwright.sync_api import sync_playwright
 
-    speech = np.concatenate([decode(path) for path in sorted(SPEECH.parent.glob("scottish-f03*"))])
-    sound = write_audio(
-        tmp_path_factory.mktemp("microphone") / "x.wav", speech, 48_000, "pcm_s16le"
-    )
     flags = (
         "disable-background-networking disable-component-update disable-sync disable-quic "
         "use-fake-ui-for-media-stream use-fake-device-for-media-stream"
     ).split()
+    flags.append(f"use-file-for-fake-audio-capture={microphone_file}")
     with sync_playwright() as playwright:
-        arguments = [f"--{flag}" for flag in (*flags, f"use-file-for-fake-audio-capture={sound}")]
+        arguments = [f"--{flag}" for flag in flags]
         yield playwright.chromium.launch(executable_path=program, args=arguments)
 
 

@@ -1,151 +1,208 @@
-// Labels and file names are users' text: they only ever go in as text nodes.
-const $ = (id) => document.getElementById(id);
-const STATUSES = {
-  no_speech: "No speech",
-  too_short: "Too little speech",
-  unknown: "Unlike anything that the model knows",
-  uncertain: "Uncertain",
-};
-let model, stop, request;
+// The controls: the token, the files and the microphone.
+import { Card } from "./card.js";
+import { assignColours, isolated } from "./elements.js";
+import * as failures from "./failures.js";
+import { Microphone } from "./microphone.js";
+import { pauseAll } from "./player.js";
+import * as server from "./server.js";
 
-function make(tag, className, style, ...children) {
-  const element = Object.assign(document.createElement(tag), { className });
-  Object.assign(element.style, style);
-  element.append(...children);
-  return element;
+const MOST_RECORDINGS = 200;
+
+const byId = (id) => document.getElementById(id);
+const cards = new Set();
+const waitingForToken = new Set();
+let uploads = Promise.resolve(); // the end of the queue; the server gives one file all its cores
+let listening = null; // while the microphone is wanted, an AbortController that stops it
+
+function say(text, className = "") {
+  Object.assign(byId("message"), { textContent: text, className });
 }
 
-function say(text, fault = false) {
-  Object.assign($("message"), { textContent: text, className: fault ? "fault" : "" });
+/** Say how far the recordings have got. */
+function tally() {
+  byId("clear").hidden = cards.size < 2;
+  if (listening || !byId("login").hidden) return;
+  const count = (state) => [...cards].filter((card) => card.state === state).length;
+  const failed = count("failed") ? `, ${count("failed")} failed` : "";
+  const end = count("working") ? "…" : ".";
+  say(cards.size ? `${count("answered")} of ${cards.size} answered${failed}${end}` : "");
 }
 
-const clock = (seconds) => new Date(1000 * seconds).toISOString().slice(seconds < 3600 ? 14 : 11, 19);
-const percent = (share) => `${100 * share}%`;
-const colour = (label) => (label === null ? "#8b93a1" : `hsl(${210 + 137.5 * model.labels.indexOf(label)} 55% 40%)`);
-const tokenBytes = () => [...new TextEncoder().encode($("token").value.trim())];
+function addCards(names) {
+  const added = names.map((name) => new Card(name));
+  for (const card of added) {
+    cards.add(card);
+    card.signal.addEventListener("abort", () => {
+      cards.delete(card);
+      waitingForToken.delete(card);
+      tally();
+    });
+  }
+  byId("results").prepend(...added.map((card) => card.element));
+  return added;
+}
 
-function show(result) {
-  const side = result.channel === undefined ? "" : `Channel ${result.channel}: `;
-  const { committed } = result;
-  const sure = committed ? [" Sure enough of ", make("bdi", "", {}, committed.dialect), ` after ${committed.seconds} s.`] : [];
-  const bars = Object.entries(result.probabilities ?? {}).flatMap(([label, chance]) => [
-    make("bdi", "", {}, label),
-    make("div", "bar", { width: percent(chance), background: colour(label) }),
-    make("span", "", {}, chance > 0.995 ? ">99%" : `${Math.round(100 * chance)}%`),
-  ]);
-  const segments = (result.timeline ?? []).map(({ start, end, dialect }) => {
-    const place = { left: percent(start / result.seconds), width: percent((end - start) / result.seconds) };
-    const segment = make("div", "segment", { ...place, background: colour(dialect) }, dialect ?? "?");
-    return Object.assign(segment, { title: `${clock(start)} to ${clock(end)}: ${dialect ?? "unknown"}` });
+/** Tell of a failure: on its recording's card if it has one, and else under the controls. */
+function report(failure, card) {
+  card?.failed(failure, () => enqueue(card));
+  if (failure.remedy === "token") {
+    if (card) waitingForToken.add(card);
+    askForToken(failure);
+  } else if (!card) {
+    say(failure.message, "fault");
+  }
+}
+
+function askForToken(failure) {
+  listening?.abort();
+  byId("login").hidden = false;
+  byId("controls").hidden = true;
+  byId("token").focus();
+  say(server.hasToken() ? failure.message : "", "fault");
+}
+
+/** Ask the server afresh: since the last time, it may have gone, or changed its model or token. */
+async function describe() {
+  const model = await server.describe();
+  const names = model.labels.flatMap((label, place) => [place ? ", " : "", isolated(label)]);
+  assignColours(model.labels);
+  byId("about").replaceChildren("This model knows ", ...names, ".");
+  return model;
+}
+
+async function connect() {
+  byId("reconnect").hidden = true;
+  try {
+    await describe();
+  } catch (failure) {
+    report(failure);
+    byId("reconnect").hidden = !byId("login").hidden;
+    return;
+  }
+  const hadFocus = byId("login").contains(document.activeElement);
+  byId("login").hidden = true;
+  byId("controls").hidden = false;
+  if (hadFocus) byId("file").focus();
+  waitingForToken.forEach(enqueue);
+  waitingForToken.clear();
+  tally();
+}
+
+function takeFiles(files) {
+  if (cards.size + files.length > MOST_RECORDINGS) return report(failures.tooMany(MOST_RECORDINGS));
+  addCards(files.map((file) => file.name)).forEach((card, place) => {
+    card.file = files[place];
+    enqueue(card);
   });
-  const others = (result.voices ?? []).slice(1).map((voice) =>
-    make("p", "", {}, `Another voice, with ${voice.speech_seconds.toFixed(1)} s of speech: `, make("bdi", "", {}, voice.dialect ?? STATUSES[voice.status])),
-  );
-  const doubt = result.other >= 0.1 ? [make("p", "", {}, `The chance that it is none of these dialects: ${Math.round(100 * result.other)}%.`)] : [];
-  const whose = others.length ? " by the voice that speaks most" : "";
-  return make(
-    "section", "", {},
-    make("h2", "", {}, side, make("bdi", "", {}, result.dialect ?? STATUSES[result.status])),
-    make("p", "faint", {}, `${result.speech_seconds.toFixed(1)} s of speech${whose}.`, ...sure),
-    make("div", "bars", {}, ...bars),
-    ...doubt,
-    ...others,
-    make("div", "timeline", {}, ...segments),
-    make("div", "axis faint", {}, make("span", "", {}, clock(0)), make("span", "", {}, clock(result.seconds))),
-  );
 }
 
-async function call(path, options = {}) {
-  const token = String.fromCharCode(...tokenBytes());
-  const reply = await fetch(path, { ...options, headers: token ? { Authorization: `Bearer ${token}` } : {} });
-  const body = await reply.json();
-  if (!reply.ok) throw Object.assign(new Error(body.detail), { status: reply.status });
-  return body;
+function enqueue(card) {
+  card.working("Waiting for its turn…");
+  uploads = uploads.then(() => upload(card));
+  tally();
 }
 
-// An earlier upload or stream must never draw over a later one.
-function begin() {
-  stop?.();
-  request?.abort();
-  request = new AbortController();
-  $("results").replaceChildren();
-  return request.signal;
-}
-
-async function upload(file) {
-  const signal = begin();
-  if (file.size > model.limits.max_megabytes * 1e6) return say(`The limit is ${model.limits.max_megabytes} MB.`, true);
-  say(`Listening to ${file.name}…`);
+async function upload(card) {
+  const { file, signal } = card;
+  if (signal.aborted) return;
+  card.working("Identifying…");
   try {
-    const results = await call("identify?timeline=true&channel=auto", { method: "POST", body: file, signal });
-    $("results").replaceChildren(...results.map(show));
-    say(file.name);
-  } catch (error) {
-    if (!signal.aborted) say(error.message, true);
-  }
-}
-
-async function listen() {
-  const signal = begin();
-  if (!navigator.mediaDevices) throw new Error("Browsers lend the microphone only to localhost or HTTPS.");
-  // The browser's processing would change the sound from what models are trained on.
-  const audio = { channelCount: 1, echoCancellation: false, noiseSuppression: false, autoGainControl: false };
-  const microphone = await navigator.mediaDevices.getUserMedia({ audio });
-  const context = new AudioContext();
-  await context.audioWorklet.addModule("capture.js");
-  const address = new URL(`stream?timeline=true&sample_rate=${context.sampleRate}`, location.href.replace(/^http/, "ws"));
-  const hexadecimal = tokenBytes().map((byte) => byte.toString(16).padStart(2, "0")).join("");
-  const socket = new WebSocket(address, hexadecimal ? [`token.${hexadecimal}`] : []);
-  const capture = new AudioWorkletNode(context, "capture", { numberOfOutputs: 0 });
-  const send = (data) => socket.readyState === WebSocket.OPEN && socket.send(data);
-  const end = () => {
-    if (context.state === "closed" || !capture.port.onmessage) return;
-    capture.port.onmessage = null;
-    microphone.getTracks().forEach((track) => track.stop());
-    context.close();
-    socket.readyState === WebSocket.CONNECTING ? socket.close() : send("end");
-    if (stop !== end) return;
-    stop = null;
-    Object.assign($("microphone"), { textContent: "Use the microphone", className: "" });
-  };
-  capture.port.onmessage = (event) => send(event.data);
-  if (signal.aborted) return end();
-  stop = end;
-  context.createMediaStreamSource(microphone).connect(capture);
-  socket.onmessage = (event) => {
-    const result = JSON.parse(event.data);
+    // To `fetch`, a file that cannot be read is the same as a broken connection.
+    await file.slice(0, 1).arrayBuffer().catch(() => Promise.reject(failures.unreadable()));
+    const { limits } = await describe();
+    if (file.size > 1e6 * limits.max_megabytes) throw failures.tooLarge(limits.max_megabytes);
+    card.show(await server.identify(file, signal));
+    card.answered();
+  } catch (failure) {
     if (signal.aborted) return;
-    if (result.detail) return say(result.detail, true);
-    $("results").replaceChildren(show(result));
-    if (result.final) say("From the microphone");
-  };
-  socket.onerror = () => signal.aborted || say("The server took no stream. It may be busy.", true);
-  socket.onclose = end;
-  Object.assign($("microphone"), { textContent: "Stop", className: "live" });
-  say("Listening…");
-}
-
-async function start() {
-  try {
-    model = await call("model");
-    const names = model.labels.flatMap((label, i) => [i ? ", " : "", make("bdi", "", {}, label)]);
-    $("about").replaceChildren("This model knows ", ...names, ".");
-    say("");
-  } catch (error) {
-    say(error.status === 401 && !$("token").value ? "" : error.status === 401 ? "That is not the token." : error.message, true);
+    report(failure, card);
   }
-  $("login").hidden = Boolean(model);
-  $("controls").hidden = !model;
+  tally();
 }
 
-$("login").onsubmit = (event) => (event.preventDefault(), start());
-$("file").onchange = ({ target }) => (target.files[0] && upload(target.files[0]), (target.value = ""));
-$("microphone").onclick = () => (stop ? stop() : listen().catch((error) => say(error.message, true)));
-document.ondragover = (event) => (event.preventDefault(), $("drop").classList.add("over"));
-document.ondragleave = () => $("drop").classList.remove("over");
+/** Listen until `stop` is aborted, the microphone goes, or the server does. */
+async function listen(stop) {
+  const microphone = new Microphone();
+  const stopped = new Promise((resolve) => stop.signal.addEventListener("abort", resolve));
+  stop.signal.addEventListener("abort", () => microphone.close());
+  microphone.onlost = () => stop.abort();
+  let stream;
+  try {
+    say("Starting the microphone…");
+    await describe();
+    if (stop.signal.aborted) return;
+    await microphone.open();
+    if (stop.signal.aborted) return;
+    stream = new server.Stream(microphone.sampleRate);
+    await Promise.race([stream.opened, stopped]);
+    if (stop.signal.aborted) return;
+    await record(microphone, stream, stop, stopped);
+    if (microphone.lost) report(failures.microphoneLost());
+  } catch (failure) {
+    const cancelled = stop.signal.aborted;
+    stop.abort();
+    if (!cancelled) report(failure);
+  } finally {
+    stream?.close();
+  }
+}
+
+/** Follow an open stream on a new card. If it breaks, the card can send what was heard as a file. */
+async function record(microphone, stream, stop, stopped) {
+  const [card] = addCards([`Microphone, ${new Date().toLocaleTimeString()}`]);
+  card.signal.addEventListener("abort", () => stop.abort());
+  card.working("The answer so far. Its segments can be played once you stop.");
+  stream.onresult = (result) => card.show([result]);
+  pauseAll();
+  microphone.start((samples) => stream.send(samples));
+  say("Listening…");
+
+  await Promise.race([stopped, stream.finished.catch(() => {})]);
+  stop.abort();
+  if (card.signal.aborted) return;
+  card.file = microphone.recording();
+  card.makePlayable();
+  card.working("Finishing…");
+  stream.end();
+  await stream.finished.then(() => card.answered(), (failure) => report(failure, card));
+  tally();
+}
+
+function toggleMicrophone() {
+  if (listening) return listening.abort();
+  const button = byId("microphone");
+  Object.assign(button, { textContent: "Stop", className: "live" });
+  listening = new AbortController();
+  listening.signal.addEventListener("abort", () => {
+    listening = null;
+    Object.assign(button, { textContent: "Use the microphone", className: "" });
+    tally();
+  });
+  listen(listening);
+}
+
+byId("login").onsubmit = (event) => {
+  event.preventDefault();
+  server.useToken(byId("token").value);
+  byId("token").value = "";
+  connect();
+};
+byId("reconnect").onclick = connect;
+byId("clear").onclick = () => cards.forEach((card) => card.remove());
+byId("microphone").onclick = toggleMicrophone;
+byId("file").onchange = ({ target }) => {
+  takeFiles([...target.files]);
+  target.value = ""; // so that the same file can be chosen again
+};
+document.ondragover = (event) => {
+  event.preventDefault();
+  byId("drop").classList.add("over");
+};
+document.ondragleave = () => byId("drop").classList.remove("over");
 document.ondrop = (event) => {
   event.preventDefault();
-  $("drop").classList.remove("over");
-  if (model && event.dataTransfer.files[0]) upload(event.dataTransfer.files[0]);
+  byId("drop").classList.remove("over");
+  takeFiles([...event.dataTransfer.files]);
 };
-start();
+byId("unloaded").remove();
+connect();
