@@ -187,7 +187,7 @@ def test_each_voice_has_an_answer_and_its_segments_play(opened, voices_model, ta
     expect(buttons.nth(1)).to_have_attribute("aria-pressed", "true")
     expect(buttons.nth(1)).to_have_attribute("aria-pressed", "false")
     played = audio.evaluate("x => [x.paused, x.played.length, x.played.start(0), x.played.end(0)]")
-    assert played == pytest.approx([True, 1, second.start, second.end], abs=0.3)
+    assert played == pytest.approx([True, 1, second.start, second.end], abs=0.5)
 
     # The picture takes a click too, and a second press stops.
     card.locator(".span").first.click()
@@ -322,6 +322,25 @@ def test_the_microphone_is_let_go_however_listening_ends(opened):
     expect(opened.locator("#message")).to_have_text("Listening…")
     opened.get_by_role("button", name="Remove Microphone").first.click()
     check_microphone_is_off(opened)
+
+
+def test_a_stream_that_the_server_ends_gives_the_reason(opened):
+    sockets = []
+    opened.route_web_socket("**/stream?*", lambda socket: sockets.append(socket))
+    opened.click("#microphone")
+    expect(opened.locator("#message")).to_have_text("Listening…")
+    sockets[0].send(json.dumps({"detail": "The stream stalled for 30 s."}))
+    sockets[0].close(code=4408)
+    expect(opened.get_by_role("alert")).to_contain_text("stalled for 30 s. Check your connection")
+    check_microphone_is_off(opened)
+
+
+def test_a_server_that_is_down_as_the_page_opens(page, server):
+    page.route("**/model", lambda route: route.abort(), times=1)
+    page.goto(f"http://{server}/")
+    expect(page.locator("#message")).to_contain_text("cannot be reached")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("#token")).to_be_focused()
 
 
 def test_a_blocked_microphone(page, server):

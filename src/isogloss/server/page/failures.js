@@ -44,6 +44,8 @@ export const tooMany = (most) =>
 export const unreadable = () =>
   new Failure("The browser cannot read this. If it is a folder, choose the files in it. If it has moved or changed, choose it again.", null);
 
+export const noToken = () => new Failure("The server needs its token. Enter it above.", "token");
+
 /** For a reply of the server's own, whose `detail` gives the cause. */
 export function refused(status, detail) {
   switch (status) {

@@ -3,7 +3,7 @@ import * as failures from "./failures.js";
 import { diagnose } from "./server.js";
 
 const CONSTRAINTS = {
-  // Asked for one channel, a browser may keep only the left. So both are taken, and mixed here.
+  // Asking for one channel does not make a browser mix them. So both are taken, and mixed here.
   channelCount: { ideal: 2 },
   // The browser's processing would change the sound from what models are trained on.
   echoCancellation: false,

@@ -35,6 +35,7 @@ function addCards(names) {
     card.signal.addEventListener("abort", () => {
       cards.delete(card);
       waitingForToken.delete(card);
+      if (!cards.size) byId("file").focus(); // the button that had the focus has gone
       tally();
     });
   }

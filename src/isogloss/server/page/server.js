@@ -24,6 +24,7 @@ async function request(path, options) {
     throw failures.foreignReply(reply.status);
   }
   if (reply.ok) return body;
+  if (reply.status === 401 && !hasToken()) throw failures.noToken();
   throw typeof body?.detail === "string" ? failures.refused(reply.status, body.detail) : failures.foreignReply(reply.status);
 }
 
