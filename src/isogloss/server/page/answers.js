@@ -8,7 +8,7 @@ const STATUSES = {
   unknown: [
     "Unlike anything that the model knows",
     "It may be another language, a dialect that the model was not trained on, music or song, or a very poor recording. " +
-      "Try clear speech in the model's language.",
+      "Try several clear sentences in the model's language.",
   ],
   uncertain: ["Uncertain", "No dialect is likely enough. More speech may settle it."],
 };
