@@ -68,7 +68,7 @@ class Reader:
         shifts = [(start - utterance.start) * HOPS_PER_SECOND for start, _ in turns] - joints
         joints, shifts = joints.round(), shifts.round().astype(int)
         try:
-            for window in windower.run(self._blocks(utterance, turns, analysis.rate, notes)):
+            for window in windower.run(self.blocks(utterance, turns, analysis.rate, notes)):
                 turn = np.searchsorted(joints, window.positions, "right") - 1
                 yield window._replace(positions=window.positions + shifts[turn])
         except AudioError as error:
@@ -76,7 +76,7 @@ class Reader:
         else:
             yield windower.end()._replace(notes=tuple(dict.fromkeys(notes)))
 
-    def _blocks(
+    def blocks(
         self, utterance: Utterance, turns: Spans, rate: int, notes: list[str]
     ) -> Iterator[Array]:
         """The samples of the turns. What was wrong with them is added to `notes`."""
