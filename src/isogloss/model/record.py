@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from isogloss.core.check import Check
+from isogloss.inference.drift import Distribution
 from isogloss.stats.trials import Performance
 from isogloss.voices.left_out import LeftOut
 
@@ -54,6 +55,8 @@ class TrainingRecord:
     channel: Check | None = None
     left_out: LeftOut = field(default_factory=LeftOut)
     other: OtherRecord | None = None
+    # Confidence, novelty and `other` on held-out speakers, or on the last adaptation's recordings
+    usual: dict[str, Distribution] | None = None
 
     @property
     def accuracy(self) -> float | None:

@@ -35,6 +35,7 @@ from isogloss.systems.distance import distance_for
 from isogloss.systems.spec import Spec
 from isogloss.training.dataset import Dataset
 from isogloss.training.other import rounds_of, with_other
+from isogloss.training.usual import with_usual
 from isogloss.voices.left_out import LeftOut
 
 
@@ -116,6 +117,7 @@ class HeldOut:
                 )
             )
             model = with_other(model, self._scored, held_out, left_out)
+        model = with_usual(model, rows.select(data.whole))
         # For the estimate, the calibration too must not have seen the speakers that it scores.
         if self._options.calibrate and self._estimate:
             folds = self._folds[self._is_scored & self._data.known]
