@@ -21,6 +21,7 @@ from isogloss.runtime.workers import Workers
 from isogloss.stats.adaptation import estimate_drift
 from isogloss.stats.novelty import trust
 from isogloss.training.other import sparing
+from isogloss.training.usual import with_usual
 
 MIN_RECORDINGS = 5
 _LABELS_TO_TRUST = 10  # labelled speakers that win back half of the lost trust
@@ -109,7 +110,8 @@ def adapt(
         record=replace(model.record, adaptations=[*model.record.adaptations, record]),
     )
     if model.open_set is None:
-        return adapted
+        return with_usual(adapted, rows)
     # Where the dialects lie closer together, more of them would look like none.
     weights = 1 / counts[speaker] / len(counts)
-    return replace(adapted, open_set=sparing(model.open_set.scaled(scale), adapted, rows, weights))
+    open_set = sparing(model.open_set.scaled(scale), adapted, rows, weights)
+    return with_usual(replace(adapted, open_set=open_set), rows)
