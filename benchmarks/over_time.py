@@ -15,7 +15,7 @@ from common import RATE, decode
 
 import isogloss
 from isogloss.audio.windows import Analysis, Windower
-from isogloss.inference.live import is_sure
+from isogloss.inference.commitment import is_sure
 from isogloss.reports.drawing import save
 
 SECONDS = (1, 2, 3, 5, 8, 12, 16, 20)

@@ -71,6 +71,25 @@ def write_audio(path, samples, rate=16_000, codec="pcm_f32le", bit_rate=None, so
     return path
 
 
+def g711(folder, samples, law="mulaw"):
+    """One channel or two at 16 kHz, as FFmpeg encodes them at 8 kHz: the bytes, and their file."""
+    path = write_audio(folder / f"{law}.au", samples, 8000, f"pcm_{law}")
+    data = path.read_bytes()
+    return data[int.from_bytes(data[4:8]) :], path
+
+
+def two_sided_call(corpus, echo=0.0):
+    """(2, samples): a Scottish caller and an American agent in turn.
+
+    With `echo`, each side also has that much of the other, and a line's hiss.
+    """
+    caller, agent = (speech_of(corpus, f"synthetic-{name}") for name in ("m23", "m16"))
+    mixed, is_caller = take_turns(caller, agent, (3, 2))
+    sides = np.array([mixed * is_caller, mixed * ~is_caller])
+    hiss = np.random.default_rng(0).normal(0, 1e-3 if echo else 0, sides.shape)
+    return sides + hiss + echo * np.pad(sides[::-1], ((0, 0), (1600, 0)))[:, : len(mixed)]
+
+
 def write_talks(folder):
     """Recordings of two people after some music, by name. Golden models answer for these."""
     corpus, talks = isogloss.load_corpus(DEMO), {}

@@ -4,10 +4,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from helpers import command, decode, long_speech, run_cli, write_audio
+from helpers import command, decode, g711, long_speech, run_cli, write_audio
 
 import isogloss
-from isogloss.inference.live import is_sure
+from isogloss.inference.commitment import is_sure
 
 
 def fed(stream, data, sizes):
@@ -49,10 +49,10 @@ def test_each_running_result_is_that_of_the_audio_so_far(model):
         assert result.probabilities == pytest.approx(expected.probabilities) and not result.final
 
 
-def test_mulaw_is_decoded_as_ffmpeg_does(model, tmp_path):
-    path = write_audio(tmp_path / "x.au", long_speech(2), 8000, "pcm_mulaw")
-    data = path.read_bytes()
-    _, final = fed(model.stream(8000, encoding="mulaw"), data[int.from_bytes(data[4:8]) :], [160])
+@pytest.mark.parametrize("law", ["mulaw", "alaw"])
+def test_g711_is_decoded_as_ffmpeg_does(model, tmp_path, law):
+    data, path = g711(tmp_path, long_speech(2), law)
+    _, final = fed(model.stream(8000, encoding=law), data, [160])
     assert final.probabilities == pytest.approx(model.identify(path).probabilities, abs=1e-5)
 
 

@@ -1,6 +1,5 @@
 """A real server on loopback, started by the command."""
 
-import http.client
 import json
 import socket
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from clients import call, metric
 from helpers import SPEECH, decode, long_speech, run_cli, serving, write_audio
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
@@ -49,28 +49,6 @@ def server(running):
     assert metric(running[0], "isogloss_active") == 0  # every place was given back
 
 
-def call(address, path, body=None, **headers):
-    connection = http.client.HTTPConnection(address, timeout=60)
-    connection.request(
-        "GET" if body is None else "POST",
-        path,
-        body,
-        {k.replace("_", "-"): v for k, v in headers.items()},
-    )
-    reply = connection.getresponse()
-    text = reply.read().decode()
-    connection.close()
-    return reply.status, json.loads(text) if "json" in reply.headers["content-type"] else text
-
-
-def metric(address, name):
-    return sum(
-        float(x.split()[-1])
-        for x in call(address, "/metrics")[1].splitlines()
-        if x.startswith(name)
-    )
-
-
 def begun(address, text):
     host, port = address.split(":")
     client = socket.create_connection((host, int(port)), timeout=20)
@@ -107,7 +85,10 @@ def test_a_two_sided_call(server, held_out, tmp_path):
     body = write_audio(
         tmp_path / "c.wav", [np.r_[a, 0 * b], np.r_[0 * a, b]], codec="pcm_s16le"
     ).read_bytes()
+    counts = ("isogloss_results_total", "isogloss_audio_seconds_total", "isogloss_confidence_count")
+    before = [metric(server, name) for name in counts]
     assert "two-sided" in call(server, "/identify", body)[1]["detail"]
+    assert [metric(server, name) for name in counts] == before  # it was refused
     assert [side["channel"] for side in call(server, "/identify?channel=auto", body)[1]] == [0, 1]
     assert call(server, "/identify?channel=1", body)[1]["channel"] == 1
 
@@ -258,9 +239,18 @@ def test_a_stream_with_a_backlog_is_not_taken_for_dead(model_file, tmp_path):
 
 def test_stream_limits(server):
     url = f"ws://{server}/stream?sample_rate=8000&encoding=mulaw"
-    for wrong in ("?sample_rate=8", "?sample_rate=8000&encoding=mp3", ""):
+    for wrong in (
+        "?sample_rate=8",
+        "?sample_rate=8000&encoding=mp3",
+        "?sample_rate=8000&fallback=x",
+    ):
         with pytest.raises(InvalidStatus, match="422"):
             connect(f"ws://{server}/stream{wrong}", proxy=None)
+    with connect(f"ws://{server}/stream", proxy=None) as client:  # which might have been Twilio
+        client.send(b"\xff" * 160)
+        assert "sample_rate" in json.loads(client.recv())["detail"]
+        with pytest.raises(ConnectionClosed, match="4422"):
+            client.recv()
     with connect(url, proxy=None) as idle, connect(url, proxy=None) as endless:
         with pytest.raises(InvalidStatus, match="503"):
             connect(url, proxy=None)

@@ -17,12 +17,26 @@ BOTH: Final = "both"  # in place of a channel: the first two, side by side as (s
 ChannelChoice = int | Literal["both"] | None
 # Far above any real scale (32-bit integers stored as floats), yet safe to square in float32.
 _MAX_SAMPLE = 1e12
-_WIDTHS = {"pcm16": 2, "mulaw": 1}  # bytes in a sample
-# G.711: every bit is inverted, and then a byte is a sign, three of exponent and four of mantissa.
-_CODES = 255 - np.arange(256)
-_MULAW = ((((_CODES & 15) * 8 + 132 << (_CODES >> 4 & 7)) - 132) * (1 - (_CODES >> 7) * 2)).astype(
-    np.int16
-)
+_WIDTHS = {"pcm16": 2, "mulaw": 1, "alaw": 1}  # bytes in a sample
+
+
+def _g711_tables() -> dict[str, Array]:
+    """For each law, (256,) int16: the sample that each byte stands for.
+
+    A byte is a sign, three bits of exponent and four of mantissa. Mu-law inverts every bit of it,
+    and A-law every other one.
+    """
+    codes = np.arange(256) ^ 0xFF
+    exponent, mantissa = codes >> 4 & 7, codes & 15
+    mulaw = ((mantissa * 8 + 132 << exponent) - 132) * np.where(codes >> 7, -1, 1)
+    codes = np.arange(256) ^ 0x55
+    exponent, mantissa = codes >> 4 & 7, codes & 15
+    size = np.where(exponent, mantissa * 8 + 132 << exponent, mantissa * 16 + 8)
+    alaw = size * np.where(codes >> 7, 1, -1)
+    return {"mulaw": mulaw.astype(np.int16), "alaw": alaw.astype(np.int16)}
+
+
+_G711 = _g711_tables()
 
 
 class Header(NamedTuple):
@@ -194,8 +208,8 @@ class RawSamples:
             data = self._odd + bytes(chunk)
             whole = len(data) - len(data) % self._width
             data, self._odd = data[:whole], data[whole:]
-            if self._encoding == "mulaw":
-                return np.asarray(_MULAW[np.frombuffer(data, np.uint8)])
+            if self._encoding in _G711:
+                return np.asarray(_G711[self._encoding][np.frombuffer(data, np.uint8)])
             return np.frombuffer(data, "<i2")
         samples = _as_array(chunk)
         if self._channels == 2:
@@ -208,8 +222,10 @@ class RawSamples:
                 f"{samples.shape}. For a call, start a stream with side=0 and one with side=1, "
                 "and give both sides to each"
             )
-        if self._encoding == "mulaw" and samples.dtype in (np.uint8, np.int64):
+        if self._encoding in _G711 and samples.dtype in (np.uint8, np.int64):
             if ((samples < 0) | (samples > 255)).any():
-                raise AudioError("mu-law samples run from 0 to 255: for others, use pcm16")
-            return np.asarray(_MULAW[samples])
+                raise AudioError(
+                    f"{self._encoding} samples run from 0 to 255: for others, use pcm16"
+                )
+            return np.asarray(_G711[self._encoding][samples])
         return samples

@@ -3,7 +3,7 @@
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -13,7 +13,7 @@ from isogloss.cli.terminal import READER_GONE, progress_bars, show, show_json
 from isogloss.core.errors import OptionError
 from isogloss.core.labels import parse_priors, split_labels
 from isogloss.core.options import CorpusOptions, RunOptions, VoiceOptions
-from isogloss.core.utterance import parse_channel
+from isogloss.core.utterance import Encoding, parse_channel
 
 
 @f.with_flags(VoiceOptions, CorpusOptions, RunOptions)
@@ -59,11 +59,25 @@ def identify(
             help="With --live, how often a committed answer may be wrong.  [default: 0.05]"
         ),
     ] = None,
+    deadline: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="With --live, commit to the best answer after this much audio, sure or not.",
+        ),
+    ] = None,
+    fallback: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="What to commit to at the --deadline instead."),
+    ] = None,
     raw: Annotated[
-        Literal["pcm16", "mulaw"] | None,
-        typer.Option(help="The pipe holds bare mono samples, at --sample-rate."),
+        Encoding | None, typer.Option(help="The pipe holds bare samples, at --sample-rate.")
     ] = None,
     sample_rate: Annotated[int | None, typer.Option(metavar="HZ", help="Of --raw samples.")] = None,
+    channels: Annotated[
+        int | None,
+        typer.Option(min=1, max=2, help="Of --raw samples; two are interleaved.  [default: 1]"),
+    ] = None,
     csv: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the results as CSV.")
     ] = None,
@@ -100,7 +114,11 @@ def identify(
     if bool(raw) != bool(sample_rate) or (turns and (live or raw)):
         raise OptionError("--raw and --sample-rate go together, and --turns needs a whole file.")
     if not live:
-        f.refuse_unused("is for --live", error_rate=error_rate)
+        f.refuse_unused(
+            "is for --live", error_rate=error_rate, deadline=deadline, fallback=fallback
+        )
+    if not raw:
+        f.refuse_unused("is for --raw samples; to choose one, use --channel", channels=channels)
     if per_speaker:
         placed = {"textgrids": textgrids, "annotate": annotate, "timeline_files": timeline_files}
         f.refuse_unused("is for recordings, and cannot go with --per-speaker", **placed)
@@ -136,8 +154,9 @@ def identify(
             "voices": voices,
         }
         if live or raw:
-            bare = (raw, sample_rate) if raw and sample_rate else None
+            bare = pipe.Bare(raw, sample_rate, channels or 1) if raw and sample_rate else None
             options["error_rate"] = 0.05 if error_rate is None else error_rate
+            options |= {"deadline": deadline, "fallback": fallback}
             results = pipe.follow(loaded, sys.stdin.buffer, bare, live, **options)
         elif piped:
             results = pipe.identify_whole(loaded, sys.stdin.buffer, turns=turns, **options)

@@ -21,6 +21,14 @@ def serve(
             "other users can see a command line.",
         ),
     ] = None,
+    twilio_token: Annotated[
+        str | None,
+        typer.Option(
+            envvar="ISOGLOSS_TWILIO_TOKEN",
+            help="Your Twilio account's auth token. A stream that Twilio signed for --twilio-url "
+            "then needs no other token. Prefer the variable here too.",
+        ),
+    ] = None,
     encoder: f.Encoder = None,
     **flags: Any,
 ) -> None:
@@ -30,4 +38,5 @@ def serve(
     )
     from isogloss.server import serve
 
-    serve(isogloss.load_model(model, encoder), token, **f.given(flags, ServerOptions, LocalOptions))
+    options = f.given(flags, ServerOptions, LocalOptions)
+    serve(isogloss.load_model(model, encoder), token, twilio_token, **options)

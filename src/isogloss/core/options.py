@@ -270,3 +270,11 @@ class ServerOptions(Options):
         ge=1,
         le=4096,
     )
+    twilio_url: str | None = option(
+        None,
+        "The wss:// address of /stream in your TwiML, which is what Twilio signs. It goes with "
+        "ISOGLOSS_TWILIO_TOKEN.",
+    )
+    keep_seconds: float = option(
+        600, "How long /calls has a Twilio stream's answer after its end.", ge=0, le=86_400
+    )

@@ -32,9 +32,13 @@ class Voice:
 
 @dataclass(frozen=True)
 class Commitment:
-    dialect: str
+    """The answer that a stream gave to act on. Only `overturned` ever changes."""
+
+    dialect: str | None  # at a deadline it may be the fallback, or None if there was no answer
     seconds: float  # into the stream
     speech_seconds: float
+    reason: Literal["sure", "deadline"] = "sure"
+    overturned: bool = False  # while later speech contradicts it
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +60,7 @@ class Result:
     notes: tuple[str, ...] = ()  # what was wrong or left out, in a file that could still be read
     timeline: tuple[Segment, ...] | None = None
     shares: dict[str, float] | None = None  # of the speech, by the timeline
-    # For live audio: the first answer that was sure enough, and whether the audio has ended.
+    # For live audio: the answer to act on, and whether the audio has ended.
     committed: Commitment | None = None
     final: bool | None = None
     # If several people speak: all of them, the longest first. The answer above is the first one's.
@@ -71,6 +75,13 @@ class Result:
     # What the corpus says of its row: the speaker, the dialect, and any other columns.
     columns: dict[str, str] | None = field(default=None, compare=False)
     accumulator: Any = field(default=None, compare=False)  # only on the way to such a result
+
+    @property
+    def confidence(self) -> float | None:
+        """The best dialect's probability, counting `other`: what `min_confidence` must meet."""
+        if not self.probabilities:
+            return None
+        return max(self.probabilities.values()) * (1 - (self.other or 0))
 
     def __repr__(self) -> str:
         best = list((self.probabilities or {}).items())[:3]

@@ -13,6 +13,9 @@ Channel = int | Literal["each", "mix"] | None
 Voices = Literal["main", "each", "mix"]
 """Whom to answer for where several people speak: the one who speaks most, each, or all blended."""
 
+Encoding = Literal["pcm16", "mulaw", "alaw"]
+"""How bare bytes hold samples: as 16-bit little-endian PCM, or by either law of G.711."""
+
 SpeakerBasis = Literal["ids", "voices", "programmes", "recordings"]
 """What figures count as a speaker: an id, an inferred voice or programme, or each recording."""
 

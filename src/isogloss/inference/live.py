@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +13,8 @@ from isogloss.audio.windows import End, Window
 from isogloss.core.arrays import Array
 from isogloss.core.errors import IsoglossError, OptionError
 from isogloss.core.result import Commitment, Result
-from isogloss.core.utterance import Utterance, Voices
+from isogloss.core.utterance import Encoding, Utterance, Voices
+from isogloss.inference.commitment import CommitmentRule
 from isogloss.inference.decision import Decision
 from isogloss.inference.identifier import Identifier
 from isogloss.inference.track import ScoredWindow, Tracks
@@ -24,9 +24,6 @@ from isogloss.voices.windower import windower_for
 # Each look scores the open window again, so looks grow further apart: by this share of the speech
 # so far, and by half a second at the least. The number of looks then grows only as a logarithm.
 _PACE, _SLOWEST = 0.25, 30.0
-# A calibrated probability is right about its own risk at any one look. But an answer taken at the
-# first look that seems sure enough is wrong more often, so it must be surer than that.
-_CAUTION = 3.0
 
 
 class LiveStream:
@@ -39,16 +36,14 @@ class LiveStream:
         self,
         identifier: Identifier,
         decision: Decision,
+        rule: CommitmentRule,
         sample_rate: int,
-        encoding: Literal["pcm16", "mulaw"] = "pcm16",
-        error_rate: float = 0.05,
+        encoding: Encoding = "pcm16",
         timeline: bool = False,
         workers: Workers | None = None,
         voices: Voices | None = None,
         side: int | None = None,
     ) -> None:
-        if not 0 < error_rate < 1:
-            raise OptionError(f"The error rate must be between 0 and 1, not {error_rate}.")
         if side not in (None, 0, 1):
             raise OptionError(f"The side of a call is 0 or 1, not {side!r}.")
         self._utterance = Utterance("stream", "", channel=side)
@@ -61,7 +56,7 @@ class LiveStream:
             )
         analysis = identifier.parameters.analysis
         self._identifier, self._decision, self._workers = identifier, decision, workers or Workers()
-        self._error_rate, self._timeline = error_rate, timeline
+        self._rule, self._timeline = rule, timeline
         self._samples = RawSamples(sample_rate, encoding, analysis.rate, both=side is not None)
         self._canceller = None if side is None else EchoCanceller(analysis.rate)
         self._order = [1, 0] if side else [0, 1]  # the near side first
@@ -70,11 +65,11 @@ class LiveStream:
         # The windows that the last look scored, by their hops. The next will have many of the same.
         self._recent: dict[bytes, ScoredWindow] = {}
         self._due, self._finished = 0.0, False
-        self.result = replace(self._result(self._tracks, End(0.0)), final=False)
+        self.result = self._result(self._tracks, End(0.0))
 
     @property
     def committed(self) -> Commitment | None:
-        """The first answer that was sure enough. It is never taken back."""
+        """The first answer that was sure enough, or else the deadline's. None ever replaces it."""
         return self.result.committed
 
     @property
@@ -104,8 +99,16 @@ class LiveStream:
             with one_blas_thread():
                 rest = self._own_side(self._samples.finish())
                 self._score(self._windower.run(rest), self._tracks)
-            self._update(self._tracks, self._windower.end()._replace(seconds=self.seconds))
+            end = self._windower.end()._replace(seconds=self.seconds)
+            self.result = self._rule.apply(self._result(self._tracks, end), self.result)
         return self.result
+
+    def peek(self) -> Result:
+        """What a look would find now, without `committed`. It changes none of the results."""
+        if self._finished or self.result.seconds == round(self._windower.seconds):
+            return replace(self.result, committed=None)
+        with one_blas_thread():
+            return self._result(*self._so_far())
 
     def _own_side(self, blocks: Iterable[Array]) -> Iterator[Array]:
         for block in blocks:
@@ -115,13 +118,19 @@ class LiveStream:
 
     def _look(self) -> None:
         sound = self._windower.sound_seconds()
+        at_deadline = not self.committed and self._rule.is_due(round(self._windower.seconds))
         # Until there is a probability, a look runs no encoder.
-        if sound >= self._due or not self.result.probabilities:
-            windower, so_far = copy.deepcopy(self._windower), self._tracks.copy()
-            self._recent = self._score(windower.finish(), so_far)
-            self._update(so_far, windower.end()._replace(seconds=float(round(windower.seconds))))
+        if sound >= self._due or at_deadline or not self.result.probabilities:
+            so_far, end = self._so_far()
+            self.result = self._rule.apply(self._result(so_far, end), self.result)
             pace = _PACE * (4 if self.committed else 1)
             self._due = sound + float(np.clip(pace * so_far.seconds, 0.5, _SLOWEST))
+
+    def _so_far(self) -> tuple[Tracks, End]:
+        """The tracks and the end that there would be if the audio stopped here."""
+        windower, tracks = copy.deepcopy(self._windower), self._tracks.copy()
+        self._recent = self._score(windower.finish(), tracks)
+        return tracks, windower.end()._replace(seconds=float(round(windower.seconds)))
 
     def _score(self, windows: Iterable[Window], tracks: Tracks) -> dict[bytes, ScoredWindow]:
         """Add the windows to the tracks, and return their scores by their hops."""
@@ -140,26 +149,7 @@ class LiveStream:
         return scored
 
     def _result(self, tracks: Tracks, end: End) -> Result:
-        return self._identifier.results(
+        (result,) = self._identifier.results(
             self._utterance, tracks, end, self._decision, self._timeline
-        )[0]
-
-    def _update(self, tracks: Tracks, end: End) -> None:
-        result, committed = self._result(tracks, end), self.committed
-        calibrated = self._identifier.parameters.options.calibrate
-        if calibrated and not committed and is_sure(result, self.result, self._error_rate):
-            committed = Commitment(
-                str(result.dialect), result.seconds or 0, result.speech_seconds or 0
-            )
-        self.result = replace(result, committed=committed, final=self._finished)
-
-
-def is_sure(result: Result, before: Result, error_rate: float) -> bool:
-    """Whether to commit to a running result, given the one before it."""
-    if result.dialect is None or result.dialect != before.dialect or not result.probabilities:
-        return False
-    given_known = result.probabilities[result.dialect]
-    return (
-        given_known > 1 - error_rate / _CAUTION
-        and given_known * (1 - (result.other or 0)) > 1 - error_rate
-    )
+        )
+        return replace(result, final=self._finished)

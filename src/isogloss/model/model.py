@@ -14,7 +14,8 @@ from isogloss.audio.samples import Samples
 from isogloss.core.errors import OptionError
 from isogloss.core.keywords import RunKeywords, StrPath
 from isogloss.core.result import Result
-from isogloss.core.utterance import Channel, Stream, Utterance
+from isogloss.core.utterance import Channel, Encoding, Stream, Utterance
+from isogloss.inference.commitment import CommitmentRule
 from isogloss.inference.decision import Decision
 from isogloss.inference.identifier import Identifier
 from isogloss.inference.job import Job
@@ -122,8 +123,10 @@ class Model(Contents):
         self,
         sample_rate: int,
         *,
-        encoding: Literal["pcm16", "mulaw"] = "pcm16",
+        encoding: Encoding = "pcm16",
         error_rate: float = 0.05,
+        deadline: float | None = None,
+        fallback: str | None = None,
         only: Iterable[str] | None = None,
         prior: Mapping[str, float] | None = None,
         min_confidence: float = 0.0,
@@ -136,17 +139,20 @@ class Model(Contents):
 
         Args:
             sample_rate: In Hz.
-            encoding: Of chunks that are bytes: 16-bit little-endian PCM, or G.711 mu-law.
+            encoding: Of chunks that are bytes: 16-bit little-endian PCM, or G.711 mu-law or A-law.
             error_rate: How often the answer that the stream commits to may be wrong.
+            deadline: Seconds of audio after which it commits to its best answer, sure or not.
+            fallback: What it commits to at the deadline instead: a dialect, or any other name.
             side: For a call. Chunks then hold both sides, as (samples, 2) or interleaved bytes,
                 and this one is judged without the other's echo.
 
         The other keywords are those of `identify`.
         """
         decision = Decision.make(self.labels, only, prior, min_confidence)
+        rule = CommitmentRule.make(self, error_rate, deadline, fallback)
         identifier = self.identifier(Workers.of(**run).device)
         return LiveStream(
-            identifier, decision, sample_rate, encoding, error_rate, timeline, None, voices, side
+            identifier, decision, rule, sample_rate, encoding, timeline, None, voices, side
         )
 
     def identifier(self, device: str) -> Identifier:

@@ -8,15 +8,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import Any, BinaryIO, NamedTuple
 
 from isogloss.audio.decode import AudioFile
-from isogloss.audio.samples import BOTH, Converter
+from isogloss.audio.samples import BOTH, Converter, RawSamples
+from isogloss.audio.sides import RATE as SIDES_RATE
 from isogloss.audio.sides import SideMeter
 from isogloss.core.arrays import Array
 from isogloss.core.errors import AudioError, OptionError
 from isogloss.core.result import Result
-from isogloss.core.utterance import Channel, Utterance, Voices, check_channel
+from isogloss.core.utterance import Channel, Encoding, Utterance, Voices, check_channel
 from isogloss.corpus.turns import match_turns
 from isogloss.inference.decision import Decision
 from isogloss.inference.job import Job
@@ -28,6 +29,14 @@ NAME = "-"
 UTTERANCE = Utterance("stdin", NAME)
 _CHUNK_BYTES = 1 << 16
 _LONGEST_WAIT = 30  # seconds without speech, after which two channels are taken for a call
+
+
+class Bare(NamedTuple):
+    """What a header would say of samples that have none."""
+
+    encoding: Encoding
+    rate: int  # Hz
+    channels: int = 1  # one, or two interleaved
 
 
 def identify_whole(
@@ -59,16 +68,19 @@ def identify_whole(
 def follow(
     model: Model,
     pipe: BinaryIO,
-    bare: tuple[Literal["pcm16", "mulaw"], int] | None,
+    bare: Bare | None,
     running: bool,
     channel: Channel,
     **options: Any,
 ) -> Iterator[Result]:
     """Stream a pipe: each new result if `running`, then the last. `bare` samples lack a header."""
     check_channel(channel)
-    if bare and channel not in (None, 0, "mix"):
-        raise OptionError(f"Bare samples are mono, and have no channel {channel}.")
-    encoding, rate = bare or ("pcm16", model.analysis.rate)
+    if bare and isinstance(channel, int) and channel >= bare.channels:
+        raise OptionError(
+            f"The bare samples have no channel {channel}: --channels is {bare.channels}, and they "
+            "count from 0."
+        )
+    encoding, rate, _ = bare or Bare("pcm16", model.analysis.rate)
     streams, arriving = [model.stream(rate, encoding=encoding, **options)], _Arriving(pipe)
 
     def named(result: Result) -> Result:
@@ -76,11 +88,16 @@ def follow(
         return replace(result, id=UTTERANCE.id, path=NAME, final=result.final if running else None)
 
     with AudioFile(NAME, arriving) as file:  # type: ignore[arg-type]
-        chunks: Iterable[bytes | Array] = iter(lambda: arriving.read(_CHUNK_BYTES), b"")
+        received = iter(lambda: arriving.read(_CHUNK_BYTES), b"")
+        chunks: Iterable[bytes | Array]
         try:
             if not bare:
-                sides, chunks = _sides_and_blocks(file, rate, channel)
-                streams = [model.stream(rate, side=side, **options) for side in sides] or streams
+                sides, chunks = _from_file(file, rate, channel)
+            elif bare.channels == 2:
+                sides, chunks = _from_both(_decode_both(received, bare), rate, channel)
+            else:
+                sides, chunks = [], received
+            streams = [model.stream(rate, side=side, **options) for side in sides] or streams
             for chunk in chunks:
                 arriving.raise_interrupt()
                 for stream in streams:
@@ -95,26 +112,44 @@ def follow(
     yield from (named(stream.finish()) for stream in streams)
 
 
-def _sides_and_blocks(
-    file: AudioFile, rate: int, channel: Channel
-) -> tuple[list[Any], Iterable[Array]]:
-    """The sides of a call to answer for, with blocks of both; or no sides, and mono blocks.
+def _decode_both(chunks: Iterable[bytes], bare: Bare) -> Iterator[Array]:
+    """Blocks of (samples, 2), at the rate that they came in."""
+    samples = RawSamples(bare.rate, bare.encoding, bare.rate, both=True)
+    for chunk in chunks:
+        yield from samples.push(chunk)
+    yield from samples.finish()
 
-    Two channels are a call unless their first speech is alike on both.
-    """
+
+def _from_file(file: AudioFile, rate: int, channel: Channel) -> tuple[list[Any], Iterable[Array]]:
+    """The sides of a call to answer for, with blocks of both; or no sides, and mono blocks."""
     if file.header().channels != 2 or channel not in (None, 0, 1, "each"):
         if channel == "each" and file.header().channels > 2:
             raise OptionError("A live pipe gets an answer for two channels at most. Choose one.")
         return [], file.read(rate, channel=channel if isinstance(channel, int) else None)
-    blocks, meter, first, is_call = file.read(rate, channel=BOTH), SideMeter(rate), [], None
+    return _from_both(file.read(rate, channel=BOTH), rate, channel)
+
+
+def _from_both(
+    blocks: Iterator[Array], rate: int, channel: Channel
+) -> tuple[list[Any], Iterable[Array]]:
+    """The sides to answer for, with the (samples, 2) blocks; or no sides, and mono blocks.
+
+    Two channels are a call unless their first speech is alike on both.
+    """
+    if channel == "each":
+        return [0, 1], blocks
+    meter, first = SideMeter(SIDES_RATE), []
+    metered = Converter(rate, 2, SIDES_RATE, BOTH)
+    is_call = False if channel == "mix" else None
     while is_call is None and (block := next(blocks, None)) is not None:
         first.append(block)
-        meter.push(block)
+        for part in metered.push(block.T):
+            meter.push(part)
         is_call = meter.seconds > _LONGEST_WAIT or meter.differ(lone_speaker=True)
     both = chain(first, blocks)
-    if is_call or channel == "each":
+    if is_call:
         return [channel] if channel in (0, 1) else [0, 1], both
-    converter = Converter(rate, 2, rate, channel)
+    converter = Converter(rate, 2, rate, channel if isinstance(channel, int) else None)
     return [], (mono for block in both for mono in converter.push(block.T))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from isogloss.core.result import Result
+from isogloss.core.result import Commitment, Result
 from isogloss.reports.text import line, width
 
 _HEADER = ("Id", "Answer", "Speech, s", "Probabilities")
@@ -31,9 +31,7 @@ class ResultTable:
         if result.voices:
             notes.insert(0, f"[{result.voices[0].speaker} of {len(result.voices)}]")
         if result.committed:
-            notes.append(
-                f"[committed to {result.committed.dialect} at {result.committed.seconds:g} s]"
-            )
+            notes.append(f"[{_commitment(result.committed)}]")
         speaker = None if result.speaker == result.id else result.speaker
         name = ":".join(str(x) for x in (result.id, result.channel, speaker) if x is not None)
         answer = result.dialect or f"({result.status})"
@@ -58,6 +56,13 @@ class ResultTable:
 
     def _line(self, *cells: str) -> str:
         return line(cells, self._widths, "<<><")
+
+
+def _commitment(committed: Commitment) -> str:
+    text = f"committed to {committed.dialect or 'no answer'} at {committed.seconds:g} s"
+    if committed.reason == "deadline":
+        text += ", by the deadline"
+    return f"{text}; now overturned" if committed.overturned else text
 
 
 def _top(probabilities: Mapping[str, float] | None, other: float | None = None) -> str:

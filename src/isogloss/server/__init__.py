@@ -13,14 +13,16 @@ from isogloss.core.options import ServerOptions
 from isogloss.model.model import Model
 from isogloss.runtime.workers import Workers
 from isogloss.server.app import make_app
-from isogloss.server.guard import is_loopback
+from isogloss.server.guard import is_loopback, twilio_signatures
 from isogloss.server.service import Service
 from isogloss.server.streams import MAX_MESSAGE_BYTES
 
 log = logging.getLogger("isogloss")
 
 
-def serve(model: Model, token: str | None = None, **options: Any) -> None:
+def serve(
+    model: Model, token: str | None = None, twilio_token: str | None = None, **options: Any
+) -> None:
     """Runs until interrupted. `options` are the fields of `ServerOptions` and `LocalOptions`."""
     workers = Workers.of(**{key: options.pop(key) for key in ("jobs", "device") if key in options})
     settings, token = ServerOptions.parse(options), (token or "").strip()
@@ -28,6 +30,12 @@ def serve(model: Model, token: str | None = None, **options: Any) -> None:
         raise OptionError(
             f"Other machines could reach {settings.host or 'every address'}, so it needs a token. "
             "Set ISOGLOSS_TOKEN to a long random string."
+        )
+    signatures = twilio_signatures(settings.twilio_url, (twilio_token or "").strip())
+    if signatures and not token:
+        raise OptionError(
+            "Twilio's signature only lets its streams in. Reading their answers takes the server's "
+            "own token: set ISOGLOSS_TOKEN to a long random string."
         )
     if model.sources.streams:
         raise OptionError("This model needs tokens that a corpus brings; the server takes audio.")
@@ -38,7 +46,7 @@ def serve(model: Model, token: str | None = None, **options: Any) -> None:
             idle_seconds = settings.idle_seconds
 
         config = uvicorn.Config(
-            make_app(service, token),
+            make_app(service, token, signatures),
             http=Protocol,
             log_level="warning",
             access_log=False,  # a query can name a caller's candidates

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Annotated, BinaryIO
 
 import numpy as np
-import prometheus_client as prometheus
 from fastapi import HTTPException
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -26,9 +25,12 @@ from isogloss.inference.decision import Decision
 from isogloss.inference.job import Job
 from isogloss.model.model import Model
 from isogloss.runtime.workers import Workers
+from isogloss.server.calls import Calls
+from isogloss.server.metrics import Metrics
 from isogloss.voices.reader import Reader
 
 GONE = 499  # for the counts only: nobody is there to be told
+REPEATABLE = ("only", "prior")  # the fields of a question that are lists
 _STREAMS_PER_JOB, _MOST_CHANNELS = 8, 8
 
 
@@ -37,9 +39,8 @@ def refusal(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, ValidationError | RequestValidationError):
-        return 422, " ".join(
-            f"{problem['loc'][-1]}: {problem['msg']}." for problem in error.errors()[:5]
-        )
+        problems = ([*map(str, x["loc"][-1:]), x["msg"]] for x in error.errors()[:5])
+        return 422, " ".join(f"{': '.join(parts)}." for parts in problems)[:2000]
     return 422, str(error)[:2000]
 
 
@@ -82,34 +83,13 @@ class Service:
             "upload": ThreadPoolExecutor(2 * workers.count),
             "stream": ThreadPoolExecutor(streams),
         }
-        self._limits = {"upload": options.max_queue, "stream": streams}
-        self.held = dict.fromkeys(self._pools, 0)
-
-        self.registry = registry = prometheus.CollectorRegistry()
-        prometheus.ProcessCollector(registry=registry)
-        self.requests = prometheus.Counter(
-            "isogloss_requests",
-            "Uploads and streams that ended, by status code.",
-            ["kind", "code"],
-            registry=registry,
-        )
-        self.latency = prometheus.Histogram(
-            "isogloss_upload_seconds",
-            "From an upload's start to its answer.",
-            buckets=(0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120),
-            registry=registry,
-        )
-        self._results = prometheus.Counter(
-            "isogloss_results", "Final results.", ["status", "dialect"], registry=registry
-        )
-        self._audio = prometheus.Counter(
-            "isogloss_audio_seconds", "Audio that was identified.", registry=registry
-        )
-        active = prometheus.Gauge(
-            "isogloss_active", "Uploads and streams in hand.", ["kind"], registry=registry
-        )
-        for kind in self.held:
-            active.labels(kind).set_function(lambda kind=kind: self.held[kind])  # type: ignore[misc]
+        self._limits = {
+            "upload": options.max_queue,
+            "stream": streams,
+            "wait": options.max_queue + 2 * streams,
+        }
+        self.held = dict.fromkeys(self._limits, 0)
+        self.metrics, self.calls = Metrics(self.held), Calls(options.keep_seconds)
         self._warm_up()
 
     def _warm_up(self) -> None:
@@ -127,7 +107,7 @@ class Service:
 
     @contextmanager
     def place(self, kind: str) -> Iterator[None]:
-        """Hold a place for an upload or a stream, or refuse it. Only the event loop calls it."""
+        """Hold a place for some kind of work, or refuse it. Only the event loop calls it."""
         if self.held[kind] >= self._limits[kind]:
             message = (
                 f"The server has its limit of {self._limits[kind]} {kind}s in hand. Try again."
@@ -145,12 +125,7 @@ class Service:
     def identify(self, file: BinaryIO, name: str, job: Job, gone: threading.Event) -> list[Result]:
         reader = Reader(_Watched(file, self, gone))
         results = job.results([Utterance(name, _Watched.NAME)], self.workers, reader)
-        return [self.counted(replace(result, path=None)) for result in results]
-
-    def counted(self, result: Result) -> Result:
-        self._results.labels(result.status, result.dialect or "").inc()
-        self._audio.inc(result.seconds or 0)
-        return result
+        return [replace(result, path=None) for result in results]
 
     def check_length(self, seconds: float) -> None:
         if seconds > 60 * self.options.max_minutes:

@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 
 from isogloss.core.utterance import parse_channel
 from isogloss.inference.job import Job
-from isogloss.server.service import GONE, Question, Service
+from isogloss.server.service import GONE, REPEATABLE, Question, Service
 
 _IN_MEMORY = 1 << 20  # bytes; more goes to a temporary file that has no name
 _LEAST_PACE = 2_000  # bytes a second on average, which even a live 16 kbit/s feed keeps
@@ -52,18 +52,18 @@ async def identify(service: Service, request: Request, question: UploadQuestion)
         )
     if failed := next((result for result in results if result.message), None):
         raise HTTPException(422, f"The upload cannot be read: {failed.message}.")
-    if question.channel in ("each", "auto") or question.voices == "each":
-        return [result.to_dict() for result in results]
-    if len(results) > 1:
+    as_list = question.channel in ("each", "auto") or question.voices == "each"
+    if len(results) > 1 and not as_list:
         raise HTTPException(422, "This is a two-sided call. Ask for channel=0, 1, each or mix.")
-    return results[0].to_dict()
+    service.metrics.count(results)
+    return [result.to_dict() for result in results] if as_list else results[0].to_dict()
 
 
 def _with_fields(question: UploadQuestion, fields: list[tuple[str, str]]) -> UploadQuestion:
     """A form's fields mean the same as the query's."""
     values = question.model_dump()
     for key, value in fields:
-        values[key] = [*values[key], value] if key in ("only", "prior") else value
+        values[key] = [*values[key], value] if key in REPEATABLE else value
     return UploadQuestion.model_validate(values)
 
 
