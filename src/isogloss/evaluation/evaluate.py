@@ -23,6 +23,9 @@ from isogloss.corpus import CorpusLike, as_corpus
 from isogloss.corpus.corpus import NO_LABELS, speaker_basis
 from isogloss.corpus.turns import choose_voices, split_voice_options
 from isogloss.evaluation.breakdown import Group, break_down, column_names, groups_as_dict
+from isogloss.evaluation.costs import CostsLike, as_costs
+from isogloss.evaluation.replay import Replay
+from isogloss.evaluation.routing import Callers, Routing
 from isogloss.evaluation.score_files import ScoresLike, as_scores, refuse_score_scale, scored_rows
 from isogloss.evaluation.testset import (
     extract_tests,
@@ -64,6 +67,8 @@ class Evaluation:
         figures: The metrics with their intervals, the recalls and the confusion matrix.
         open_set_cavg: The LRE07 open-set cost, if the test has dialects that are not candidates.
         by: For each column that was asked for, the figures of its groups.
+        routing: For each threshold the share routed and its errors; the same for any replayed
+            streams; and with costs, what is `recommended`.
         scores: Every scored recording's log-likelihoods.
         skipped: The rows that were left out, with their reasons.
     """
@@ -81,6 +86,7 @@ class Evaluation:
     model_name: str
     corpus_name: str
     by: dict[str, dict[str, Group]]
+    routing: Routing
 
     def __repr__(self) -> str:
         accuracy = f"balanced accuracy {self.balanced_accuracy:.3f}"
@@ -97,6 +103,7 @@ class Evaluation:
             **self.figures.to_dict(),
             "outsiders": {label: asdict(each) for label, each in self.outsiders.items()},
             "open_set_cavg": self.open_set_cavg and asdict(self.open_set_cavg),
+            "routing": self.routing.to_dict(),
             "skipped": [row.to_dict() for row in self.skipped],
             "notes": list(self.notes),
         } | ({"by": groups_as_dict(self.by)} if self.by else {})
@@ -114,6 +121,10 @@ def evaluate(
     corpus: CorpusLike,
     *,
     only: Iterable[str] | None = None,
+    replay: bool | None = None,
+    error_rate: float | Iterable[float] | None = None,
+    deadline: float | Iterable[float] | None = None,
+    costs: CostsLike | None = None,
     **options: Unpack[TestKeywords],
 ) -> Evaluation:
     """Measure a model on speakers that it has not heard.
@@ -122,6 +133,12 @@ def evaluate(
         model: A `Model`; or another system's `Scores`, or their file, which are used as they are.
         corpus: The labelled test recordings.
         only: Choose among these dialects.
+        replay: Also play each recording as a live stream, to find when it would commit. By
+            default that is done if any of the next three is given, and the model can stream.
+        error_rate: Those to try in the replay. By default 0.01, 0.05, 0.1 and 0.2.
+        deadline: Those to try, in seconds. By default 3, 5, 10, 15 and 30.
+        costs: To recommend a setting by: a CSV file, or a mapping with the costs of a `"wrong"`
+            answer, of a `"fallback"` and of a `"second"` of waiting.
 
     Raises:
         CorpusError: If the corpus shares speakers or recordings with the model's training.
@@ -150,6 +167,11 @@ def evaluate(
         model, notes = as_scores(model, corpus.labels, settings.score_scale)
     decision = Decision.make(model.labels, only)
     keys = require_common_labels(corpus.labels, decision.labels)
+    prices = None
+    if costs is not None:
+        prices = as_costs(costs, [*model.labels, *corpus.labels], model.labels)
+    streams = _plan_replay(model, settings, replay, error_rate, deadline, prices is not None)
+    replayed = {}
     if isinstance(model, Scores):
         if settings.cut:
             raise OptionError("Scores from a file cannot be cut into pieces.")
@@ -168,6 +190,8 @@ def evaluate(
                 tests, cut, identifier.sources, model.analysis, model.provenance
             )
             rows = identifier.score_clips(tests.clips, tests.run)
+            if streams:
+                replayed = streams.run(identifier, decision, tests.utterances, tests.run.workers)
         utterances, skipped, notes = tests.utterances, tests.skipped, notes + unchecked
         likelihoods, seconds = model.log_likelihoods(rows), rows.seconds
         confidences = softmax(likelihoods, axis=1).max(axis=1).tolist()
@@ -186,7 +210,11 @@ def evaluate(
     known = tuple(compress(utterances, inside))
     answers = likelihoods[inside], seconds[inside], refused[inside]
     trials = make_trials(known, decision.labels, *answers, settings.per_speaker)
-    confident = ~refused & ((1 - other) * softmax(likelihoods, axis=1).max(axis=1) > _CONFIDENT)
+    confidence = (1 - other) * softmax(likelihoods, axis=1).max(axis=1)
+    confident = ~refused & (confidence > _CONFIDENT)
+    likeliest = zip(likelihoods.argmax(axis=1), refused, strict=True)
+    best = [None if is_unknown else decision.labels[k] for k, is_unknown in likeliest]
+    callers = Callers(utterances, settings.per_speaker, prices)
     others = {str(label): dialects == label for label in np.unique(dialects[~inside])}
     outsiders = {
         label: Outsiders(int(own.sum()), float(refused[own].mean()), float(confident[own].mean()))
@@ -215,4 +243,30 @@ def evaluate(
         model_name,
         corpus_name,
         {name: break_down(trials, known, name) for name in columns},
+        callers.routing(best, confidence, replayed),
     )
+
+
+def _plan_replay(
+    model: Model | Scores,
+    settings: TestOptions,
+    replay: bool | None,
+    error_rate: float | Iterable[float] | None,
+    deadline: float | Iterable[float] | None,
+    has_costs: bool,
+) -> Replay | None:
+    """The replay that was asked for, or that costs call for where one is possible."""
+    has_settings = error_rate is not None or deadline is not None
+    if replay is False:
+        if has_settings:
+            raise OptionError("An error rate and a deadline are for a replay, which is turned off.")
+        return None
+    wanted = replay or has_settings
+    if isinstance(model, Model) and not model.sources.streams and not settings.cut:
+        return Replay.make(model, error_rate, deadline) if wanted or has_costs else None
+    if wanted:
+        raise OptionError(
+            "A replay needs a model of audio and whole recordings: not scores from a file, tokens "
+            "that a corpus brings, or --cut."
+        )
+    return None

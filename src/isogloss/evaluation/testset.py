@@ -108,8 +108,13 @@ def make_trials(
     """
     keys = {label_key(label): k for k, label in enumerate(labels)}
     truth = np.array([keys.get(label_key(u.dialect or ""), len(keys)) for u in utterances])
+    speakers, weights = speakers_and_weights(utterances, per_speaker)
+    return Trials(likelihoods, truth, speakers, seconds, refused, weights)
+
+
+def speakers_and_weights(utterances: Sequence[Utterance], per_speaker: bool) -> tuple[Array, Array]:
+    """(utterances,) each: its speaker's number, and how much it counts."""
     _, speakers, counts = np.unique(
         [speaker_of(u) for u in utterances], return_inverse=True, return_counts=True
     )
-    weights = 1 / counts[speakers] if per_speaker else np.ones(len(truth))
-    return Trials(likelihoods, truth, speakers, seconds, refused, weights)
+    return speakers, 1 / counts[speakers] if per_speaker else np.ones(len(utterances))

@@ -21,6 +21,7 @@ from isogloss.reports.drawing import Plot, render, save
 from isogloss.reports.eer_table import eer_table
 from isogloss.reports.export import with_columns, write_csv
 from isogloss.reports.pages import data_url, templates, write_page
+from isogloss.reports.routing import STREAM_COLUMNS, advice, stream_table, threshold_table
 from isogloss.reports.summaries import (
     METRIC_NAMES,
     band_name,
@@ -41,7 +42,8 @@ REPORT = Kind(
 EXPORT = Kind(
     "a report's tables and plots",
     members=r"scores(-\d+)?\.csv|(by-\d+|metrics|differences|raw-eer|learning-curve|confusion|duration"
-    r"|gender|speakers|errors|distances|systems|det|calibration|map|tree)\.(csv|md|tex|svg|pdf)",
+    r"|gender|speakers|errors|distances|systems|det|calibration|map|tree|thresholds|streams)"
+    r"\.(csv|md|tex|svg|pdf)",
 )
 _HELD = ("speaker", "dialect")  # of the corpus's columns, those that its tables have anyway
 _WORST, _MOST_PAIRS = 15, 45
@@ -78,6 +80,8 @@ def write_report(outcome: Outcome, path: StrPath, *, overwrite: bool = False) ->
         "figures": figures,
         "cells": cells,
         "by_speaker": trials.by_speaker,
+        "advice": advice(outcome.routing) if isinstance(outcome, Evaluation) else [],
+        "stream_columns": STREAM_COLUMNS,
     }
     parts = {"best": best, "tables": tables, "hardest": hardest, "pictures": pictures}
     with output.writing_file() as file:
@@ -93,7 +97,8 @@ def to_html(what: Result | Outcome) -> str:
     else:
         contents = _contents(what)
         caption = f"{size_of(contents.figures, what.cut)}, with 95% intervals over speakers"
-        shown = ("metrics", "by-", "confusion" if isinstance(what, Evaluation) else "differences")
+        own = ("confusion", "streams") if isinstance(what, Evaluation) else ("differences",)
+        shown = ("metrics", "by-", *own)
         tables = [table for name, table in contents.tables.items() if name.startswith(shown)]
     return templates().get_template("notebook.html").render(caption=caption, tables=tables)
 
@@ -125,6 +130,9 @@ def _contents(outcome: Outcome) -> _Contents:
         tables = [Table("metrics", ["Metric", "Value"])]
         for key, (name, percent) in METRIC_NAMES.items():
             tables[0].add(name, Value(figures.metrics[key], percent))
+        tables.append(threshold_table(outcome.routing))
+        if outcome.routing.streams:
+            tables.append(stream_table(outcome.routing))
     else:
         accuracies = {t: x.metrics["balanced_accuracy"].value for t, x in outcome.figures.items()}
         best = title = max(accuracies, key=lambda title: accuracies[title] or 0)

@@ -14,10 +14,12 @@ from isogloss.corpus.corpus import speaker_basis
 from isogloss.evaluation.breakdown import Group
 from isogloss.evaluation.comparison import Comparison
 from isogloss.evaluation.evaluate import Evaluation
+from isogloss.evaluation.routing import Routing
 from isogloss.frontends.sources import CHARACTERS_PER_SECOND
 from isogloss.model.model import Model
 from isogloss.model.record import AdaptationRecord
 from isogloss.reports.eer_table import eer_table
+from isogloss.reports.routing import STREAM_COLUMNS, advice, stream_table, threshold_table
 from isogloss.reports.tables import Table, Value
 from isogloss.reports.text import count, number, table, with_interval
 from isogloss.stats.trials import DurationBand, Performance
@@ -217,7 +219,22 @@ def evaluation_summary(evaluation: Evaluation) -> str:
         table(confusion),
         table(durations) if figures.by_duration else "",
         *(table([own.header, *own.rows]) for own in group_tables(evaluation.by)),
+        _routing(evaluation.routing),
         "\n".join(map(printable, notices(evaluation))),
+    )
+
+
+def _routing(routing: Routing) -> str:
+    whole, streams = threshold_table(routing), stream_table(routing)
+    # On two lines, or the headings would be twice as wide as their figures.
+    above, below = zip(*(name.split(" ", 1) for name in streams.header), strict=True)
+    replayed = f"Replayed as streams. {STREAM_COLUMNS}"
+    return _paragraphs(
+        f"Routing whole recordings:\n{table([whole.header, *whole.rows])}",
+        f"{textwrap.fill(replayed, 96)}\n{table([above, below, *streams.rows])}"
+        if streams.rows
+        else "",
+        "\n".join(textwrap.fill(x, 96, break_on_hyphens=False) for x in advice(routing)),
     )
 
 

@@ -20,11 +20,14 @@ class Value(NamedTuple):
 
     figure: Estimate | float | None
     percent: bool = True
+    decimals: int | None = None  # for a plain figure; by default 1 of a percentage, and else 3
 
     def __str__(self) -> str:
-        figure, percent = self
+        figure, percent, decimals = self
         if isinstance(figure, Estimate):
             return with_interval(figure, percent)
+        if decimals is not None and figure is not None:
+            return f"{figure * (100 if percent else 1):.{decimals}f}"
         return number(figure, percent)
 
     def numbers(self) -> list[float | None]:
