@@ -15,7 +15,7 @@ _WORTH_A_NOTE = 0.1  # of the streams, that ended before their deadline
 
 def threshold_table(routing: Routing) -> Table:
     """Whole recordings, at each least confidence."""
-    costs = ["Cost"] if routing.recommended else []
+    costs = ["Cost, without waiting"] if routing.recommended else []
     table = Table("thresholds", ["Least confidence", "Routed, %", "Wrong among them, %", *costs])
     for threshold in routing.thresholds:
         table.add(f"{threshold.min_confidence:g}", *_outcome(threshold))

@@ -28,8 +28,12 @@ class Connection:
         return content
 
     async def send(self, results: Iterable[Result]) -> None:
+        """Raises WebSocketDisconnect if the client has gone."""
         for result in results if self._replies else ():
-            await self._in_time(self._socket.send_json(result.to_dict()))
+            try:
+                await self._in_time(self._socket.send_json(result.to_dict()))
+            except RuntimeError as error:  # it was closed already
+                raise WebSocketDisconnect from error
 
     async def refuse(self, code: int, message: str) -> None:
         """Say why, and close with 4000 plus the status code."""

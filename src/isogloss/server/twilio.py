@@ -88,7 +88,7 @@ async def relay(
             raise
         results = await call.finish()
     service.metrics.count(results)
-    with suppress(WebSocketDisconnect, RuntimeError):  # nobody need wait for these
+    with suppress(WebSocketDisconnect):  # nobody need wait for these
         await connection.send(results)
 
 
