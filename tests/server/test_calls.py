@@ -326,7 +326,8 @@ def test_ended_calls_are_forgotten_by_age_and_by_number_and_open_ones_never():
         await asyncio.sleep(0.1)
         assert known() == []
 
-    asyncio.run(run())
+    with ThreadPoolExecutor() as pool:  # a browser's event loop may be running on this thread
+        pool.submit(asyncio.run, run()).result()
 
 
 def test_two_alaw_channels_on_one_socket(server, phone_model, corpus, tmp_path):
