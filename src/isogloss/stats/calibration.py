@@ -60,16 +60,24 @@ def balanced_weights(truth: Array, speakers: Array, amounts: Array | None = None
 
 
 def fit_calibration(
-    scores: Array, seconds: Array, truth: Array, speakers: Array, trust: Array | float = 1.0
+    scores: Array,
+    seconds: Array,
+    truth: Array,
+    speakers: Array,
+    trust: Array | float = 1.0,
+    offsets: bool = True,
 ) -> Calibration:
-    """Learn from held-out `scores` (rows, systems, labels), under equal priors."""
+    """Learn from held-out `scores` (rows, systems, labels), under equal priors.
+
+    Without `offsets` the scores are only scaled, which needs no example of some labels.
+    """
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
     _, systems, labels = scores.shape
     weight = balanced_weights(truth, speakers)
     centred = scores - scores.mean(axis=2, keepdims=True)
-    mean = np.tensordot(weight, centred, 1)
+    mean = np.tensordot(weight, centred, 1) if offsets else np.zeros((systems, labels))
     spread = np.sqrt(weight @ ((centred - mean) ** 2).mean(axis=2)) + 1e-12
     standard = (centred - mean) / spread[:, None]
     longest = float(np.quantile(seconds, 0.95))
@@ -100,7 +108,8 @@ def fit_calibration(
         return loss, gradient + precision * x
 
     start = np.r_[np.full(systems, 1 / systems), np.zeros(labels), np.log(2)]
-    bounds = [(0, None)] * systems + [(None, None)] * labels + [np.log(_HALF_LIFE_BOUNDS)]
+    shift = (None, None) if offsets else (0, 0)
+    bounds = [(0, None)] * systems + [shift] * labels + [np.log(_HALF_LIFE_BOUNDS)]
     x = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     weights = x[:systems] / spread
     return Calibration(weights, x[systems:-1] - weights @ mean, float(np.exp(x[-1])), longest)
