@@ -72,6 +72,11 @@ class Encoder(FrontEnd):
     def title(self) -> str:
         return self.options.model
 
+    @property
+    def top_layer(self) -> int:
+        """The highest layer that is run, from 1. It must be prepared."""
+        return self._layers.top
+
     def prepare(self, device: str) -> None:
         checkpoint = find_checkpoint(self.options.model, self.weights, self.commit)
         self.weights, self.commit = checkpoint.checksum, checkpoint.commit
