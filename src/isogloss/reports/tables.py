@@ -15,6 +15,11 @@ _LATEX = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum"}
 _LATEX |= {"<": "textless", ">": "textgreater", "|": "textbar"}
 
 
+def markdown_text(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"[\\`*_\[\]<>|~&$]|(?<=\w):(?=//)", r"\\\g<0>", printable(text))
+
+
 class Value(NamedTuple):
     """A share or another figure, perhaps with its interval."""
 
@@ -68,10 +73,7 @@ class Table:
 
     def markdown(self) -> str:
         def line(cells: Sequence[Cell]) -> str:
-            texts = (
-                re.sub(r"[\\`*_\[\]<>|~&$]|(?<=\w):(?=//)", r"\\\g<0>", printable(str(x)))
-                for x in cells
-            )
+            texts = (markdown_text(str(x)) for x in cells)
             return f"| {' | '.join(texts)} |\n"
 
         rule = "".join("|---:" if numeric else "|---" for numeric in self.numeric) + "|\n"
