@@ -168,9 +168,8 @@ class Usage(NamedTuple):
 
 def usage() -> Usage:
     sizes, encoders = [size for _, size, _ in entries()], cache_folder("encoders")
-    converted = sum(
-        path.stat().st_size for path in encoders.iterdir() if path.suffix in (".onnx", ".zip")
-    )
+    networks = (".onnx", ".zip", ".safetensors")
+    converted = sum(path.stat().st_size for path in encoders.rglob("*") if path.suffix in networks)
     limit = None if math.isinf(limit_bytes()) else limit_bytes()
     return Usage(str(encoders.parent), len(sizes), sum(sizes), limit, converted)
 
