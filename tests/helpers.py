@@ -144,9 +144,10 @@ def check_front_end(front_end, rate):
     (window,) = windows(decode(SPEECH, rate), rate)
     features = front_end.extract(window)
     assert (
-        features[front_end.gives].ndim == (2 if front_end.gives == "frames" else 1)
-        and features["profile"].ndim == 1
-    )
+        features["tokens"].ndim == 1
+        if front_end.gives == "tokens"
+        else features["frames"].ndim == 2
+    ) and features["profile"].ndim == 1
     again = pickle.loads(pickle.dumps(front_end))
     assert again.identity == front_end.identity
     for key, value in again.extract(window).items():

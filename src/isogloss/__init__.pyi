@@ -20,9 +20,11 @@ from .evaluation.evaluate import Evaluation as Evaluation
 from .evaluation.evaluate import evaluate as evaluate
 from .explanation.corpus import explain as explain
 from .explanation.recording import explain_recording as explain_recording
+from .model.bundle import bundle as bundle
 from .model.identify import identify as identify
 from .model.model import Model as Model
 from .model.model import load_model as load_model
+from .reports.card import write_card as write_card
 from .reports.explanation import write_explanation as write_explanation
 from .reports.recording import write_account as write_account
 from .reports.records import to_pandas as to_pandas

@@ -5,7 +5,7 @@ from token_data import write_but
 from isogloss.frontends import SOURCES
 
 
-@pytest.mark.parametrize("name", sorted(SOURCES.keys() - {"given", "sphinx", "ctc"}))
+@pytest.mark.parametrize("name", sorted(SOURCES.keys() - {"given", "sphinx", "ctc", "classifier"}))
 @pytest.mark.parametrize("rate", [8000, 16_000])
 def test_contract(name, rate, tmp_path):
     kind = SOURCES[name]

@@ -1,64 +1,21 @@
 """Pretrained weights from a stand-in for the hub, on loopback."""
 
-import hashlib
 import json
 import os
-import re
 import shutil
-import threading
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from helpers import SPEECH, run_cli, write_manifest, write_whisper
+from mock_hub import NEW, OLD, running_hub
 
-OLD, NEW = "a" * 40, "b" * 40
 SYSTEM = "pooled:frames=encoder,model=someone/whisper"
-
-
-class Hub(BaseHTTPRequestHandler):
-    """Serves `server.revisions`, from names and commits to a commit and its folder."""
-
-    def do_GET(self):
-        path = self.path.partition("?")[0]
-        api = re.fullmatch(r"/api/models/\w+/(\w+)(?:/(revision|tree)/(\w+))?/?", path)
-        file = re.fullmatch(r"/\w+/(\w+)/(resolve)/(\w+)/(.+)", path)
-        if not (match := api or file) or match[1] not in ("whisper", "gated"):
-            return self.reply(401, {"X-Error-Code": "RepoNotFound"})
-        if (match[3] or "main") not in self.server.revisions:
-            return self.reply(404, {"X-Error-Code": "RevisionNotFound"})
-        commit, folder = self.server.revisions[match[3] or "main"]
-        if file and match[1] == "gated":
-            return self.reply(401, {"X-Error-Code": "GatedRepo"})
-        if file:
-            data = (folder / match[4]).read_bytes()
-            tag = hashlib.sha256(data).hexdigest()
-            return self.reply(200, {"X-Repo-Commit": commit, "ETag": f'"{tag}"'}, data)
-        files = [
-            {"type": "file", "path": p.name, "size": p.stat().st_size, "oid": commit}
-            for p in folder.iterdir()
-        ]
-        about = {"id": "x/y", "sha": commit, "siblings": [{"rfilename": x["path"]} for x in files]}
-        return self.reply(200, {}, json.dumps(files if match[2] == "tree" else about).encode())
-
-    do_HEAD = do_GET
-
-    def reply(self, status, headers, body=b""):
-        self.send_response(status)
-        for name, value in {**headers, "Content-Length": len(body)}.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
-
-    def log_message(self, *arguments):
-        pass
 
 
 @pytest.fixture
 def hub(tmp_path, training):
     """Has `run(machine, *arguments)`, where each machine has caches of its own."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+    with running_hub() as server:
         old = OLD, write_whisper(tmp_path / "old")
         (old[1] / "processor_config.json").write_text("{}")
         server.revisions = {"main": old, OLD: old, "v1": old}
@@ -66,7 +23,7 @@ def hub(tmp_path, training):
 
         def run(machine, *arguments, **more):
             environment = os.environ | {
-                "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+                "HF_ENDPOINT": server.address,
                 "HF_HUB_CACHE": str(tmp_path / machine / "hub"),
                 "ISOGLOSS_CACHE": str(tmp_path / machine / "cache"),
             }
@@ -77,9 +34,7 @@ def hub(tmp_path, training):
             server.revisions |= {"main": new, NEW: new}
 
         server.run, server.publish_new_weights = run, publish_new_weights
-        threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
-        server.shutdown()
 
 
 def train(hub, machine, system=SYSTEM, **environment):

@@ -17,6 +17,7 @@ from isogloss.systems.data import TrainingData
 SHARED = np.array([[0, 0], [12, 0], [0, 12]])
 DISTINCT = np.array([[[24, 0], [0, 24], [24, 24]], [[-14, 0], [0, -14], [-14, -14]]])
 CLIPS = 24
+TRAINED = [name for name in SYSTEMS if name != "classifier"]  # which is tested among the extras
 
 
 def planted(label):
@@ -89,7 +90,7 @@ def test_a_window_is_paired_with_its_copy_while_their_cuts_agree():
     assert data.window_pairs() == [(0, 4), (1, 5), (3, 8)]
 
 
-@pytest.mark.parametrize("name", SYSTEMS)
+@pytest.mark.parametrize("name", TRAINED)
 def test_contract(name):
     system, fitted = fit(small(name))
     assert len(fitted) == 2
@@ -103,7 +104,7 @@ def test_contract(name):
             np.testing.assert_allclose(last, scores[-1:], atol=1e-4)
 
 
-@pytest.mark.parametrize("name", SYSTEMS)
+@pytest.mark.parametrize("name", TRAINED)
 def test_a_fit_never_sees_the_labels_outside_its_subset(name):
     flipped = np.where(np.arange(CLIPS) < 16, np.arange(CLIPS), np.arange(CLIPS) + 1) % 2
     (system, honest), (_, tampered) = fit(small(name)), fit(small(name), truth=flipped)

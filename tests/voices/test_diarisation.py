@@ -107,7 +107,7 @@ def test_a_copy_of_the_detector_serves_offline_and_no_other_file_does(
     monkeypatch.setattr(segmentation.hub, "download", None)
     for path, message in ((wrong, "checksum differs"), (tmp_path / "none", "No such file")):
         monkeypatch.setenv("ISOGLOSS_DETECTOR", str(path))
-        with pytest.raises(isogloss.ModelError, match=f"(?s){message}.*--detector energy"):
+        with pytest.raises(isogloss.ModelError, match=f"(?s){message}.*ISOGLOSS_DETECTOR"):
             segmentation.load_network()
     copy = hf_hub_download(segmentation.NAME, "onnx/model.onnx", revision=segmentation.COMMIT)
     monkeypatch.setenv("ISOGLOSS_DETECTOR", copy)

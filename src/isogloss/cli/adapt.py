@@ -25,7 +25,8 @@ def adapt(
     as_json: f.Json = False,
     **flags: Any,
 ) -> None:
-    """Fit a model to new recording conditions, with few labels or none."""
+    """Fit a model to new recording conditions, or calibrate a classifier from the hub."""
+    from isogloss.reports.origins import calibration_summary
     from isogloss.reports.summaries import adaptation_summary
 
     original = isogloss.load_model(model, encoder)
@@ -35,5 +36,6 @@ def adapt(
         options: dict[str, Any] = f.given(flags, VoiceOptions, RunOptions) | {"progress": progress}
         adapted = isogloss.adapt(original, rows, ignore_labels=ignore_labels, **options)
     record = adapted.record.adaptations[-1]
-    save_model(adapted, output, overwrite, None if as_json else adaptation_summary(record))
+    summary = calibration_summary(adapted) if adapted.imported else adaptation_summary(record)
+    save_model(adapted, output, overwrite, None if as_json else summary)
     raise typer.Exit(1 if record.unreadable else 0)

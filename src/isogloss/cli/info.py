@@ -13,8 +13,9 @@ from isogloss.core.options import CorpusOptions
 
 @f.with_flags(CorpusOptions)
 def info(
-    path: Annotated[
-        Path, typer.Argument(metavar="MODEL|CORPUS", help="A model file, or a corpus.")
+    name: Annotated[
+        str,
+        typer.Argument(metavar="MODEL|CORPUS", help="A model, as for other commands, or a corpus."),
     ],
     as_json: f.Json = False,
     **flags: Any,
@@ -22,14 +23,22 @@ def info(
     """Describe a model and its held-out figures, or show how a corpus is read."""
     from isogloss.corpus import find_format
     from isogloss.model.file import describe
+    from isogloss.model.opening import names_a_model
     from isogloss.reports.corpora import corpus_facts, corpus_summary
+    from isogloss.reports.origins import bundle_summary, imported_summary
     from isogloss.reports.summaries import model_summary
 
-    if path.suffix != ".isogloss" and path.exists() and find_format(path):
+    path = Path(name)
+    if not names_a_model(name) and path.exists() and find_format(path):
         (corpus,) = f.read_corpora(flags, None, path)
         facts = corpus_facts(corpus)
         show_json(facts) if as_json else show(corpus_summary(corpus, facts))
         return
-    loaded = isogloss.load_model(path)
+    loaded = isogloss.load_model(name)
     f.refuse_unused("is for a corpus, not for a model", **f.given(flags, CorpusOptions))
-    show_json(describe(loaded)) if as_json else show(model_summary(loaded, detailed=True))
+    if as_json:
+        show_json(describe(loaded))
+        return
+    show(imported_summary(loaded) if loaded.imported else model_summary(loaded, detailed=True))
+    if loaded.networks:
+        show(f"\n{bundle_summary(loaded)}")

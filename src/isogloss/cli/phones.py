@@ -22,7 +22,7 @@ def phones(
         typer.Option(
             metavar="SOURCE",
             help="A BUT model folder, sphinx, a CTC model, a stream of the corpus, units (learned "
-            "from the inputs) or a model file. Options follow after commas: units,frames=mfcc.",
+            "from the inputs) or a model. Options follow after commas: units,frames=mfcc.",
         ),
     ] = "units",
     form: Annotated[
@@ -42,13 +42,15 @@ def phones(
 ) -> None:
     """Write the phones, or other tokens, of each recording."""
     from isogloss.corpus import load_inputs
+    from isogloss.frontends.encoder.hub import SCHEME
     from isogloss.reports import transcripts
     from isogloss.reports.export import RecordingFiles
     from isogloss.runtime.outputs import Output
     from isogloss.transcription import Transcription
 
     corpus = load_inputs(inputs, **f.given(flags, CorpusOptions)).on_channel(channel)
-    source = isogloss.load_model(tokens, encoder) if os.path.isfile(tokens) else tokens
+    is_model = os.path.isfile(tokens) or tokens.startswith(SCHEME)
+    source = isogloss.load_model(tokens, encoder) if is_model else tokens
     if isinstance(source, str):
         f.refuse_unused("is for a model file given as --tokens", encoder=encoder)
     extension = output.suffix[1:].lower() if output else ""

@@ -2,6 +2,7 @@
 
 from isogloss.frontends.base import Source
 from isogloss.frontends.but import But
+from isogloss.frontends.classifier import Classifier
 from isogloss.frontends.ctc import Ctc
 from isogloss.frontends.encoder import Encoder
 from isogloss.frontends.mfcc import Mfcc
@@ -10,5 +11,5 @@ from isogloss.frontends.token_stream import TokenStream
 
 # `tokens=` chooses the first of these that claims its value.
 SOURCES: dict[str, type[Source]] = {
-    source.name: source for source in (Mfcc, Encoder, Sphinx, Ctc, But, TokenStream)
+    source.name: source for source in (Mfcc, Encoder, Sphinx, Ctc, But, Classifier, TokenStream)
 }

@@ -1,6 +1,7 @@
 """What a source of features owes the rest of the pipeline."""
 
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -25,6 +26,11 @@ def mismatch(source: str) -> WeightsError:
     )
 
 
+def public_name(source: str) -> str:
+    """A hub name as it is, and of a folder only its own name, which tells nothing of a machine."""
+    return os.path.basename(source) if os.path.isabs(source) else source
+
+
 def row_count(features: Arrays) -> int:
     """The number of frames or tokens in a window's features."""
     return len(features["frames" if "frames" in features else "tokens"])
@@ -44,7 +50,7 @@ class Source:
 
     name: ClassVar[str]
     options_type: ClassVar[type[Options]]
-    gives: ClassVar[str] = "frames"  # or "tokens"
+    gives: ClassVar[str] = "frames"  # or "tokens", or a classifier's "scores"
     # Where the tokens are themselves the result, as for `isogloss phones`.
     transcription_defaults: ClassVar[Mapping[str, Any]] = {}
 

@@ -53,21 +53,21 @@ class Ctc(Recogniser):
 
     def prepare(self, device: str) -> None:
         require_extra("torch", f"The CTC model {self.options.tokens}", "torch", "transformers")
-        self._checkpoint = find_checkpoint(self.options.tokens, self.weights, self.commit)
-        self.weights, self.commit = self._checkpoint.checksum, self._checkpoint.commit
+        self.checkpoint = find_checkpoint(self.options.tokens, self.weights, self.commit)
+        self.weights, self.commit = self.checkpoint.checksum, self.checkpoint.commit
         self._device = device
-        _load(self._checkpoint, device)
+        _load(self.checkpoint, device)
 
     @property
     def identity(self) -> tuple[object, ...]:
-        return (self.name, self.weights, self._checkpoint.settings, self._device.partition(":")[0])
+        return (self.name, self.weights, self.checkpoint.settings, self._device.partition(":")[0])
 
     @property
     def units(self) -> Sequence[str]:
-        return _load(self._checkpoint, self._device)[1]
+        return _load(self.checkpoint, self._device)[1]
 
     def recognise(self, window: Window) -> tuple[Array, Array]:
-        network, _ = _load(self._checkpoint, self._device)
+        network, _ = _load(self.checkpoint, self._device)
         with network.running(window) as inputs:
             best = network.model(**inputs).logits[0].argmax(dim=1).cpu().numpy()
         units, hops = runs(best, self.frame_hops(window, len(best)))

@@ -54,8 +54,10 @@ class Decision:
         """Check a request. Candidates without a prior share equally whatever the others leave."""
         if not 0 <= min_confidence <= 1:
             raise OptionError(f"The least confidence must be from 0 to 1, not {min_confidence}.")
-        wanted = labels if only is None else [only] if isinstance(only, str) else only
-        columns = sorted({_position(labels, name) for name in wanted})
+        columns = list(range(len(labels)))
+        if only is not None:
+            wanted = [only] if isinstance(only, str) else only
+            columns = sorted({_position(labels, name) for name in wanted})
         if len(columns) < 2:
             raise OptionError("At least two dialects must be left to choose between.")
         candidates = tuple(labels[i] for i in columns)

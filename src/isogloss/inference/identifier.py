@@ -14,6 +14,7 @@ from isogloss.clips.clip import Clip
 from isogloss.core.errors import if_weights_are_missing
 from isogloss.core.result import MIN_SPEECH_SECONDS, Result, Status, Voice
 from isogloss.core.utterance import Utterance
+from isogloss.frontends.but import But
 from isogloss.frontends.sources import Sources, Steps, WindowFeatures
 from isogloss.inference.accumulator import accumulate_clips
 from isogloss.inference.decision import Decision
@@ -27,10 +28,15 @@ from isogloss.runtime.workers import Workers
 from isogloss.systems.base import Attributor
 from isogloss.voices.segmentation import load_network
 
+_ASK_FOR_A_BUNDLE = (
+    "Or get the model as a bundle, which needs no download: on a machine where it works, run "
+    "`isogloss bundle MODEL -o FILE`."
+)
 _WHERE_WEIGHTS_ARE = (
     "Say where the weights that the model was trained with are: --encoder FOLDER, or "
-    "--encoder OWNER/NAME@REVISION."
+    f"--encoder OWNER/NAME@REVISION.\n{_ASK_FOR_A_BUNDLE}"
 )
+_WHERE_RECOGNISERS_ARE = "Say where your copy of the recogniser is: --encoder FOLDER."
 _WORTH_A_NOTE = 1.0  # seconds that were left out
 
 
@@ -44,16 +50,21 @@ class Identifier:
             replace(part, source=copy.copy(part.source))
             for part in (*parameters.parts, parameters.distance)
         ]
-        with if_weights_are_missing(_WHERE_WEIGHTS_ARE):
-            for part in self.parts:
+        if parameters.networks:
+            parameters.networks.unpack()
+        for part in self.parts:
+            remedy = _WHERE_RECOGNISERS_ARE if isinstance(part.source, But) else _WHERE_WEIGHTS_ARE
+            with if_weights_are_missing(remedy):
                 part.source.prepare(device)
         if parameters.analysis.detector == "neural":
-            load_network()
+            with if_weights_are_missing(_ASK_FOR_A_BUNDLE):
+                load_network()
         self.sources = Sources.of({p.source.identity: p.source for p in self.parts}.values())
         self._scorer = Scorer(self.parts)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Identifier, (self.parameters, self.device)
+        """Workers share the cache, so a bundle's networks need not travel."""
+        return Identifier, (replace(self.parameters, networks=None), self.device)
 
     def score_clips(self, clips: Sequence[Clip], run: Run) -> Rows:
         """A row for each clip, from its features in the cache."""
@@ -137,6 +148,7 @@ class Identifier:
             return replace(result, status=status, speaker=track.speaker)
         (answer,) = decision.decide(self.parameters, means)
         novelty = float(self.parameters.novelty(means)[0])
+        result = replace(result, notes=result.notes + self.parameters.notes)
         return replace(result, **answer._asdict(), speaker=track.speaker, novelty=novelty)
 
     def _score_batch(

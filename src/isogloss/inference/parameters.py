@@ -1,6 +1,6 @@
 """All that inference needs of a model."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +12,14 @@ from isogloss.core.errors import ModelError, OptionError
 from isogloss.core.options import TURNS_OR_MIX, TrainOptions, VoiceOptions
 from isogloss.core.utterance import Voices
 from isogloss.frontends.sources import Sources
+from isogloss.inference.networks import Networks
 from isogloss.inference.scorer import Part, Rows
 from isogloss.stats.calibration import Calibration
 from isogloss.stats.novelty import Gate, trust
 from isogloss.stats.open_set import OpenSet, cues
+from isogloss.systems.distance import Unmeasured
+
+_UNCALIBRATED = "uncalibrated until adapted with labels"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -30,15 +34,26 @@ class Parameters:
     calibration: Calibration
     gate: Gate
     open_set: OpenSet | None  # None if training had no example of another dialect
+    networks: Networks | None = field(default=None, kw_only=True)  # if it is a bundle
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers get the fields alone, and load any networks for themselves."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     @cached_property
     def sources(self) -> Sources:
         """What the systems read. These are not prepared: an `Identifier` has its own."""
         return Sources.of(part.source for part in self.parts)
+
+    @property
+    def imported(self) -> bool:
+        """Whether it is someone else's classifier, of whose training nothing is known."""
+        return isinstance(self.distance.system, Unmeasured)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What has to be said with each of its answers."""
+        return (_UNCALIBRATED,) if self.imported and not self.options.calibrate else ()
 
     def check_voices(self, voices: Voices | None, has_turns: bool = False) -> None:
         """Raise OptionError unless this model can answer for those voices."""

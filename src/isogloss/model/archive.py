@@ -1,10 +1,11 @@
-"""One zip of JSON and plain arrays. Reading one runs nothing, and takes bounded memory."""
+"""One zip of JSON, plain arrays and files. Reading one runs nothing, and takes bounded memory."""
 
 import io
 import json
 import math
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,22 +19,27 @@ MAX_BYTES = 2 * 10**9
 _MAX_HEADER_BYTES = 10**7
 _MAX_MEMBERS = 10_000
 _MAX_INFLATION = 50  # we store without compression, but someone may have zipped it again
-_HEADER = "model.json"
+_HEADER, _FILES = "model.json", "networks/"
 
 
-def write_archive(path: Path, header: dict[str, Any], arrays: Arrays) -> None:
+def write_archive(
+    path: Path, header: dict[str, Any], arrays: Arrays, files: Mapping[str, bytes]
+) -> None:
     """Equal content gives equal bytes: no member has a date."""
-    if sum(array.nbytes for array in arrays.values()) > MAX_BYTES - _MAX_HEADER_BYTES:
+    size = sum(array.nbytes for array in arrays.values()) + sum(map(len, files.values()))
+    if size > MAX_BYTES - _MAX_HEADER_BYTES:
         raise ModelError(f"The model is over the limit of {MAX_BYTES // 10**9} GB.")
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1, allow_nan=False))
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 np.lib.format.write_array(member, array.copy("C"), (1, 0), allow_pickle=False)
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(_FILES + name), content)
 
 
-def read_archive(path: Path) -> tuple[Any, Arrays]:
-    """Raises ValueError if the file is not such an archive."""
+def read_archive(path: Path) -> tuple[Any, Arrays, dict[str, bytes]]:
+    """The header, the arrays and the files. Raises ValueError if it is no such archive."""
     note_inputs([path])
     try:
         size = path.stat().st_size
@@ -44,8 +50,13 @@ def read_archive(path: Path) -> tuple[Any, Arrays]:
         with zipfile.ZipFile(path) as archive:
             _check_sizes(archive, size)
             header = json.loads(_member(archive, archive.getinfo(_HEADER)))
-            members = [info for info in archive.infolist() if info.filename.endswith(".npy")]
-            return header, {m.filename[:-4]: _array(_member(archive, m)) for m in members}
+            arrays, files = {}, {}
+            for info in archive.infolist():
+                if info.filename.endswith(".npy"):
+                    arrays[info.filename[:-4]] = _array(_member(archive, info))
+                elif info.filename.startswith(_FILES) and not info.is_dir():
+                    files[info.filename.removeprefix(_FILES)] = _member(archive, info)
+            return header, arrays, files
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}.") from error
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError, OSError) as error:

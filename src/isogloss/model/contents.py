@@ -12,7 +12,7 @@ from isogloss.model.record import TrainingRecord
 class Contents(Parameters):
     """The parameters for inference, and what a model remembers of its training."""
 
-    class_means: Array  # (labels, labels) of held-out fused scores, for adaptation
+    class_means: Array  # (labels, labels) of held-out fused scores, for adaptation, unless imported
     class_covariance: Array  # (labels, labels)
     provenance: Provenance
     record: TrainingRecord

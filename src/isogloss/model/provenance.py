@@ -23,6 +23,10 @@ _NO_FINGERPRINTS = (
     "This model has no fingerprints of its training recordings, so re-encoded copies cannot be "
     "ruled out. Train it again, or give `isogloss audit` both corpora."
 )
+_WITHHELD = (
+    "This model does not record who or what it was trained on, so that cannot be checked. Be sure "
+    "that these speakers were not in its training."
+)
 _USE_OTHERS = (
     "so they cannot test it. Use other speakers' recordings, or `isogloss compare`, which holds "
     "speakers out in turn."
@@ -48,11 +52,13 @@ class Provenance:
     landmark_starts: Array = field(default_factory=lambda: np.zeros(1, np.int64))
     landmark_times: Array = field(default_factory=lambda: np.zeros(0, np.int32))
     landmark_words: Array = field(default_factory=lambda: np.zeros(0, np.uint32))
+    # Not empty if training also had files and speakers of which there is no record.
+    withheld: Array = field(default_factory=lambda: np.zeros(0, np.uint8))
 
     def __post_init__(self) -> None:
         """The search for copies checks no bounds, and a model file may hold anything."""
         starts, times, words = self._landmarks
-        lists = (self.salt, self.speakers, self.files, self.keys, starts, times, words)
+        lists = (self.salt, self.speakers, self.files, self.keys, self.withheld, *self._landmarks)
         if (
             any(array.ndim != 1 or array.dtype.kind == "f" for array in lists)
             or self.spans.shape != (len(self.files), 3)
@@ -62,6 +68,11 @@ class Provenance:
             or [array.dtype.name for array in self._landmarks] != ["int64", "int32", "uint32"]
         ):
             raise ValueError("its record of the training data does not fit together")
+
+    @classmethod
+    def unknown(cls) -> Self:
+        """The record of a bundle, or of someone else's classifier: it tells of nobody."""
+        return cls(withheld=np.ones(1, np.uint8))
 
     def plus(self, clips: Sequence[Clip], landmarks: Landmarks | None, secret: bytes) -> Self:
         """This record with more clips, their `landmarks` and their speakers added."""
@@ -105,8 +116,10 @@ class Provenance:
                 f"The model was trained on {len(trained_on)} of these recordings, {_USE_OTHERS}"
                 + listing(trained_on, 5)
             )
-        if speakers_differ:
-            return []
+        unchecked = [] if speakers_differ else self._refuse_speakers(clips, secret)
+        return [_WITHHELD] if len(self.withheld) else unchecked
+
+    def _refuse_speakers(self, clips: Sequence[Clip], secret: bytes | None) -> list[str]:
         if not len(self.speakers):
             return ["Training had no speaker ids, so shared speakers cannot be ruled out."]
         ids = {speaker_of(u): u.speaker for clip in clips if (u := clip.utterance).speaker}

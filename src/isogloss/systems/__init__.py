@@ -1,6 +1,7 @@
 """Features to scores. A new system is one file and one line in `SYSTEMS`."""
 
 from isogloss.systems.base import System
+from isogloss.systems.classifier import ClassifierSystem
 from isogloss.systems.gmm import GmmSystem
 from isogloss.systems.gmm_svm import GmmSvm
 from isogloss.systems.gmm_ubm import GmmUbm
@@ -10,7 +11,8 @@ from isogloss.systems.prlm import Prlm
 from isogloss.systems.prsvm import Prsvm
 
 SYSTEMS: dict[str, type[System]] = {
-    system.name: system for system in (GmmSystem, KldGmm, GmmUbm, GmmSvm, Pooled, Prsvm, Prlm)
+    system.name: system
+    for system in (GmmSystem, KldGmm, GmmUbm, GmmSvm, Pooled, Prsvm, Prlm, ClassifierSystem)
 }
 
 # Names for several systems fused. An option goes to each part that has it.

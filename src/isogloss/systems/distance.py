@@ -76,7 +76,24 @@ class Unseen(System):
         return score
 
 
+class Unmeasured(System):
+    """For a network whose training data was never seen: every window lies at the usual distance."""
+
+    name = "distance"
+
+    def fit(self, data: TrainingData, values: Sequence[float]) -> list[Arrays]:
+        return [{} for _ in data.subsets]
+
+    def scorer(self, parameters: Arrays) -> ScoreFunction:
+        return lambda features, gender: np.ones((1, 1))
+
+
 def distance_for(features: Container[str], augment: int = 0) -> System:
     """The distance that suits a source whose windows have the arrays named in `features`."""
-    kind = SpeechDistance if "speech" in features else Distance if "profile" in features else Unseen
+    kinds: dict[str, type[System]] = {
+        "speech": SpeechDistance,
+        "profile": Distance,
+        "tokens": Unseen,
+    }
+    kind = next((kind for name, kind in kinds.items() if name in features), Unmeasured)
     return kind(SystemOptions(augment))

@@ -1,19 +1,23 @@
 """Fitting a model to new recording conditions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
-from isogloss.clips.clip_set import open_clips
+from isogloss.clips.clip_set import ClipSet, open_clips
 from isogloss.clips.copies import landmarks, with_fingerprints
 from isogloss.clips.speakers import with_groups, with_voiceprints
 from isogloss.core.errors import CorpusError, unknown
 from isogloss.core.keywords import VoiceKeywords
 from isogloss.core.labels import label_key
+from isogloss.core.utterance import Utterance
 from isogloss.corpus import CorpusLike, as_corpus
 from isogloss.corpus.corpus import speaker_of
 from isogloss.corpus.turns import choose_voices, split_voice_options
+from isogloss.inference.identifier import Identifier
+from isogloss.inference.scorer import Rows
 from isogloss.model.model import Model
 from isogloss.model.record import AdaptationRecord
 from isogloss.runtime.account import make_secret
@@ -21,9 +25,16 @@ from isogloss.runtime.workers import Workers
 from isogloss.stats.adaptation import estimate_drift
 from isogloss.stats.novelty import trust
 from isogloss.training.other import sparing
+from isogloss.training.recalibration import recalibrate
 
 MIN_RECORDINGS = 5
 _LABELS_TO_TRUST = 10  # labelled speakers that win back half of the lost trust
+
+
+class _Adapted(NamedTuple):
+    model: Model
+    scale: float  # by which its log-likelihoods were multiplied
+    shares: dict[str, float]  # of the speakers, by dialect
 
 
 def adapt(
@@ -34,6 +45,8 @@ def adapt(
     **options: Unpack[VoiceKeywords],
 ) -> Model:
     """Make a new model whose decisions, confidence and idea of `unknown` suit new conditions.
+
+    Someone else's classifier is calibrated instead, on the recordings that have labels.
 
     Args:
         model: From `train` or `load_model`. It is not changed.
@@ -48,26 +61,66 @@ def adapt(
     model.check_voices(whose.voices, bool(whose.turns))
     corpus = choose_voices(as_corpus(corpus), whose)
     utterances = [u._replace(dialect=None) if ignore_labels else u for u in corpus]
-    columns = {label_key(label): k for k, label in enumerate(model.labels)}
-    for label in {u.dialect for u in utterances if u.dialect}:
-        if label_key(label) not in columns:
-            raise CorpusError(
-                f"{unknown('dialect', label, model.labels)} Adapting cannot add one: train "
-                "again, or pass --ignore-labels."
-            )
+    _check_labels(model, utterances)
     workers = Workers.of(**run)
-    with open_clips(utterances, model.sources, workers, need_labels=False) as clips:
+    with open_clips(utterances, model.sources, workers, need_labels=model.imported) as clips:
         identifier = model.identifier(workers.device)
         sources = with_voiceprints(with_fingerprints(identifier.sources), clips)
         clips = with_groups(clips.extracted(sources, model.analysis))
         clips.report(measuring=False)
         if len(clips.clips) < MIN_RECORDINGS:
             raise CorpusError(f"Adapting needs {MIN_RECORDINGS} recordings with speech, or more.")
-        rows = identifier.score_clips(clips.clips, clips.run)
+        if model.imported:
+            adapted, scale, shares = _calibrated(model, identifier, clips)
+        else:
+            rows = identifier.score_clips(clips.clips, clips.run)
+            adapted, scale, shares = _drifted(model, rows, clips.utterances)
         marks = landmarks(clips.clips, clips.run)
+    record = AdaptationRecord(
+        len(clips.clips),
+        sum(bool(u.dialect) for u in clips.utterances),
+        sum(row.unreadable for row in clips.skipped),
+        scale,
+        shares,
+        clips.left_out,
+    )
+    return replace(
+        adapted,
+        name="",
+        provenance=model.provenance.plus(clips.clips, marks, make_secret()),
+        record=replace(model.record, adaptations=[*model.record.adaptations, record]),
+    )
 
+
+def _check_labels(model: Model, utterances: Sequence[Utterance]) -> None:
+    given, known = {u.dialect for u in utterances if u.dialect}, set(map(label_key, model.labels))
+    if model.imported and not given:
+        raise CorpusError(
+            "Adapting a classifier needs labelled recordings: nothing is known of its training to "
+            "compare others with."
+        )
+    remedy = "train again, or pass --ignore-labels"
+    if model.imported:
+        remedy = "rename it with --merge OLD=NEW, or leave it out with --keep"
+    for label in sorted(given):
+        if label_key(label) not in known:
+            raise CorpusError(
+                f"{unknown('dialect', label, model.labels)} Adapting cannot add one: {remedy}."
+            )
+
+
+def _calibrated(model: Model, identifier: Identifier, clips: ClipSet) -> _Adapted:
+    """An imported classifier, calibrated afresh from its raw scores."""
+    calibration, shares = recalibrate(identifier, clips)
+    options = replace(model.options, calibrate=True)
+    adapted = replace(model, calibration=calibration, options=options)
+    return _Adapted(adapted, float(calibration.weights[0]), shares)
+
+
+def _drifted(model: Model, rows: Rows, used: Sequence[Utterance]) -> _Adapted:
+    """The model, moved as far as the scores of the `used` recordings are from its training's."""
+    columns = {label_key(label): k for k, label in enumerate(model.labels)}
     # Someone who says a great deal is still one speaker of one dialect.
-    used = clips.utterances
     names = [f"{speaker_of(u)}\n{u.dialect or ''}" for u in used]
     _, first, speaker, counts = np.unique(
         names, return_index=True, return_inverse=True, return_counts=True
@@ -86,17 +139,8 @@ def adapt(
     scale = float(min(drift.contrast / drift.noise, doubt))
 
     calibration = model.calibration
-    record = AdaptationRecord(
-        len(used),
-        sum(bool(u.dialect) for u in used),
-        sum(row.unreadable for row in clips.skipped),
-        scale,
-        dict(zip(model.labels, drift.shares.tolist(), strict=True)),
-        clips.left_out,
-    )
     adapted = replace(
         model,
-        name="",
         calibration=replace(
             calibration,
             weights=scale * calibration.weights,
@@ -105,11 +149,10 @@ def adapt(
         gate=replace(model.gate, intercept=model.gate.intercept + usual * model.gate.spread),
         class_means=scale * drift.contrast * model.class_means,
         class_covariance=scale**2 * drift.noise * model.class_covariance,
-        provenance=model.provenance.plus(clips.clips, marks, make_secret()),
-        record=replace(model.record, adaptations=[*model.record.adaptations, record]),
     )
-    if model.open_set is None:
-        return adapted
-    # Where the dialects lie closer together, more of them would look like none.
-    weights = 1 / counts[speaker] / len(counts)
-    return replace(adapted, open_set=sparing(model.open_set.scaled(scale), adapted, rows, weights))
+    if model.open_set is not None:
+        # Where the dialects lie closer together, more of them would look like none.
+        weights = 1 / counts[speaker] / len(counts)
+        open_set = sparing(model.open_set.scaled(scale), adapted, rows, weights)
+        adapted = replace(adapted, open_set=open_set)
+    return _Adapted(adapted, scale, dict(zip(model.labels, drift.shares.tolist(), strict=True)))

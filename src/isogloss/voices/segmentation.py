@@ -15,7 +15,7 @@ from scipy.ndimage import label, maximum_filter1d, uniform_filter1d
 from isogloss.audio.samples import Samples
 from isogloss.audio.speech import HOPS_PER_SECOND, Hops, loud_enough
 from isogloss.core.arrays import Array
-from isogloss.core.errors import ModelError, WeightsError
+from isogloss.core.errors import WeightsError
 from isogloss.frontends.encoder import hub
 from isogloss.runtime.cache import cache_folder, cache_write
 from isogloss.runtime.outputs import note_inputs
@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 NAME = "onnx-community/pyannote-segmentation-3.0"
 COMMIT, _FILE = "733a93b6473d019a773298e08cefa686894b1854", "onnx/model.onnx"
 _CHECKSUM = "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25"
+LICENCE = "mit"
 _VARIABLE = "ISOGLOSS_DETECTOR"
+WITHOUT_NETWORK = "Or pass --detector energy, which needs no download."
 
 _RATE = 16_000
 _FRAME_STEP, _FRAME_LENGTH = 270, 991  # samples
@@ -43,36 +45,58 @@ _loading = threading.Lock()
 
 
 def load_network() -> InferenceSession:
-    """The network, downloaded if need be. Raises ModelError if it cannot be had."""
+    """The network, downloaded if need be. Raises WeightsError if it cannot be had."""
     with _loading:
         return _load(os.environ.get(_VARIABLE, ""))
 
 
 @cache
 def _load(named: str) -> InferenceSession:
+    """`named` is only the key: another copy is checked anew."""
     from isogloss.frontends.onnx_session import open_session
 
-    # Our own copy spares each later run the import of the hub's client.
-    kept = cache_folder("encoders") / f"{_CHECKSUM[:40]}.onnx"
+    return open_session(network_file())
+
+
+def network_file() -> bytes:
+    """The network's ONNX file, downloaded if need be. Raises WeightsError if it cannot be had."""
     with suppress(OSError, WeightsError):
-        return open_session(_checked(kept))
+        return _checked(_kept())
     try:
+        named = os.environ.get(_VARIABLE)
         path = Path(named).expanduser() if named else hub.download(NAME, COMMIT, [_FILE]) / _FILE
         graph = _checked(path)
     except (OSError, WeightsError) as error:
-        raise ModelError(
+        raise WeightsError(
             f"The speech detector is missing. {error}\nCopy {_FILE} of {NAME} to this machine, and "
-            f"set {_VARIABLE} to its path. A model trained with --detector energy needs none."
+            f"set {_VARIABLE} to its path."
         ) from error
-    with cache_write(kept) as file:
+    keep_network(graph)
+    return graph
+
+
+def is_network(graph: bytes) -> bool:
+    """Whether this is the very file that saved models rely on."""
+    return hashlib.sha256(graph).hexdigest() == _CHECKSUM
+
+
+def keep_network(graph: bytes) -> None:
+    """Put the network's file into the cache, unless that has it."""
+    with suppress(OSError, WeightsError):
+        _checked(_kept())
+        return
+    with cache_write(_kept()) as file:
         file.write(graph)
-    return open_session(graph)
+
+
+def _kept() -> Path:
+    """Our own copy, which spares each later run the import of the hub's client."""
+    return cache_folder("encoders") / f"{_CHECKSUM[:40]}.onnx"
 
 
 def _checked(path: Path) -> bytes:
     note_inputs([path])
-    graph = path.read_bytes()
-    if hashlib.sha256(graph).hexdigest() != _CHECKSUM:
+    if not is_network(graph := path.read_bytes()):
         raise WeightsError(f"{path} is not the file expected: its checksum differs.")
     return graph
 

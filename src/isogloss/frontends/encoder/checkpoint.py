@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -13,18 +14,23 @@ from isogloss.core.arrays import Arrays
 from isogloss.core.errors import ModelError, WeightsError
 from isogloss.frontends.base import mismatch
 from isogloss.frontends.encoder import hub
+from isogloss.frontends.encoder.rounding import restored
 from isogloss.runtime import files
 from isogloss.runtime.cache import cache_folder, cache_write
 from isogloss.runtime.files import make_key
 from isogloss.runtime.outputs import note_inputs
 
-_SINGLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
-_CONFIG, _VOCABULARY = "config.json", "vocab.json"
+WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+CONFIG, _VOCABULARY = "config.json", "vocab.json"
 _PREPROCESSORS = (
     "preprocessor_config.json",
     "processor_config.json",
 )  # before transformers 5, and since
-_SETTINGS = (_CONFIG, _VOCABULARY, *_PREPROCESSORS)
+_SETTINGS = (CONFIG, _VOCABULARY, *_PREPROCESSORS)
+_SHARD = r"model-[\w-]+\.safetensors"
+FILE_NAME = re.compile("|".join([_SHARD, *map(re.escape, (*_SETTINGS, WEIGHTS, _INDEX))]))
+BUNDLED = "bundled:"  # starts the checksum of a checkpoint that came in a bundle
+_LICENCE = re.compile(r"\A---\s.*?^license: *[\"']?([\w.+-]+)", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,26 @@ class Checkpoint:
         """The files themselves, downloaded if need be."""
         return _locate(self.source, self.checksum, self.commit)[0]
 
+    def files(self) -> list[Path]:
+        """The weights and the settings, downloaded if need be."""
+        folder = self.folder()
+        index = [] if (folder / WEIGHTS).exists() else [folder / _INDEX]
+        return [*filter(Path.exists, _settings(folder)), *index, *_weight_files(folder)]
+
+    def licence(self) -> str | None:
+        """The licence that its model card names, such as apache-2.0, if the card can be had."""
+        with suppress(WeightsError, OSError):
+            folder = Path(self.source)
+            if self.commit:
+                folder = hub.download(self.source.partition("@")[0], self.commit, ["README.md"])
+            if match := _LICENCE.match((folder / "README.md").read_text("utf-8", "replace")):
+                return match[1]
+        return None
+
     def folder_with(self, names: Sequence[str]) -> Path:
         """The folder of these other files of the checkpoint, which are downloaded if need be."""
+        if self.checksum.startswith(BUNDLED):
+            raise WeightsError(f"A bundle holds only the encoder of {self.source}.")
         folder = self.folder()
         if not all((folder / name).exists() for name in names) and self.commit:
             folder = hub.download(self.source.partition("@")[0], self.commit, names)
@@ -66,9 +90,8 @@ class Checkpoint:
             with safe_open(path, "numpy") as file:
                 for name in file.keys():  # noqa: SIM118  (not a dict)
                     if (short := name.removeprefix("model.")).startswith(f"{half}."):
-                        tensor = file.get_tensor(name).astype("float32", copy=False)
-                        weights[short.removeprefix(f"{half}.")] = tensor
-        return weights
+                        weights[short.removeprefix(f"{half}.")] = file.get_tensor(name)
+        return restored(weights)
 
 
 @contextmanager
@@ -76,7 +99,7 @@ def reading(source: str) -> Iterator[None]:
     """Whatever goes wrong inside someone else's files is reported as their being damaged."""
     from safetensors import SafetensorError
 
-    misshapen = (KeyError, TypeError, ValueError, RecursionError)
+    misshapen = (AttributeError, KeyError, TypeError, ValueError, RecursionError)
     try:
         yield
     except (SafetensorError, FileNotFoundError, *misshapen) as error:
@@ -85,9 +108,16 @@ def reading(source: str) -> Iterator[None]:
 
 def anchored(source: str) -> str:
     """A folder by its whole path, so that a model finds it from anywhere. A hub name as it is."""
+    if source.startswith(hub.SCHEME):
+        return source.removeprefix(hub.SCHEME)
     return (
         os.path.abspath(folder) if os.path.isdir(folder := os.path.expanduser(source)) else source
     )
+
+
+def bundled_folder(checksum: str) -> Path:
+    """Where a bundle's checkpoint is unpacked."""
+    return cache_folder("encoders") / make_key(checksum)
 
 
 def find_checkpoint(
@@ -105,10 +135,10 @@ def find_checkpoint(
         settings = [path.read_bytes() if path.exists() else b"" for path in _settings(folder)]
         checkpoint = Checkpoint(
             source,
-            None if os.path.isdir(source) else folder.name,
+            None if os.path.isdir(source) or found.startswith(BUNDLED) else folder.name,
             found,
             make_key([hashlib.sha256(content).hexdigest() for content in settings]),
-            dict(json.loads((folder / _CONFIG).read_bytes())),
+            dict(json.loads((folder / CONFIG).read_bytes())),
         )
         # What a saved model asks for never changes what the bare name stands for.
         for path in filter(None, {memo, _memo(source, found)}):
@@ -120,6 +150,8 @@ def find_checkpoint(
 def _memo(source: str, checksum: str | None) -> Path | None:
     """Where the answer is remembered. None for a folder whose changes could go unnoticed."""
     state = []
+    if checksum and checksum.startswith(BUNDLED):  # its name is only for people
+        return None
     if os.path.isdir(source):
         own = [p for p in (*_settings(Path(source)), *_weight_files(Path(source))) if p.exists()]
         note_inputs(own)
@@ -134,13 +166,15 @@ def _settings(folder: Path) -> list[Path]:
 
 
 def _weight_files(folder: Path) -> list[Path]:
-    if (folder / _SINGLE).exists():
-        return [folder / _SINGLE]
+    if (folder / WEIGHTS).exists():
+        return [folder / WEIGHTS]
     if (folder / _INDEX).exists():
         shards = json.loads((folder / _INDEX).read_bytes())["weight_map"].values()
-        return [folder / Path(name).name for name in sorted(set(shards))]
+        # transformers would unpickle a shard that had another ending.
+        if all(name == Path(name).name and name.endswith(".safetensors") for name in shards):
+            return [folder / name for name in sorted(set(shards))]
     raise ModelError(
-        f"{folder} has no {_SINGLE}. Pickled weights are never loaded: "
+        f"{folder} has no {WEIGHTS}. Pickled weights are never loaded: "
         "convert them with transformers' save_pretrained."
     )
 
@@ -156,6 +190,8 @@ def _checksum(folder: Path) -> str:
 
 def _locate(source: str, checksum: str | None, commit: str | None) -> tuple[Path, str]:
     """A folder of `source` whose weights have the `checksum`, if one is given; and their own."""
+    if checksum and checksum.startswith(BUNDLED):
+        return bundled_folder(checksum), checksum
     for folder in _candidates(source, commit, search=checksum is not None):
         if checksum in (None, found := _checksum(folder)):
             return folder, found
@@ -177,7 +213,7 @@ def _candidates(source: str, commit: str | None, search: bool) -> Iterator[Path]
         yield usual
     if search:
         yield from (x for x in hub.local_snapshots(name) if x != usual and _is_complete(x))
-    wanted = [*_SETTINGS, _SINGLE, _INDEX, "model-*.safetensors"]
+    wanted = [*_SETTINGS, WEIGHTS, _INDEX, "model-*.safetensors"]
     if commit:
         with suppress(WeightsError):  # the history may have been rewritten, and the weights kept
             yield hub.download(name, commit, wanted)
@@ -187,15 +223,24 @@ def _candidates(source: str, commit: str | None, search: bool) -> Iterator[Path]
 def _is_complete(folder: Path) -> bool:
     """Whether a download, perhaps by another program, has all that its kind of model needs."""
     try:
-        config = json.loads((folder / _CONFIG).read_bytes())
+        config = json.loads((folder / CONFIG).read_bytes())
         needed = _weight_files(folder)
     except OSError, ValueError, ModelError:
         return False
     if is_ctc(config):
         needed.append(folder / _VOCABULARY)
     prepared = any((folder / name).exists() for name in _PREPROCESSORS)
-    return all(map(Path.exists, needed)) and (prepared or config.get("model_type") == "whisper")
+    runs_without = config.get("model_type") == "whisper" and not is_classifier(config)
+    return all(map(Path.exists, needed)) and (prepared or runs_without)
 
 
-def is_ctc(config: dict[str, Any]) -> bool:
-    return any(name.endswith("ForCTC") for name in config.get("architectures") or [])
+def is_ctc(config: Mapping[str, Any]) -> bool:
+    return _has_head(config, "ForCTC")
+
+
+def is_classifier(config: Mapping[str, Any]) -> bool:
+    return _has_head(config, "ForSequenceClassification", "ForAudioClassification")
+
+
+def _has_head(config: Mapping[str, Any], *endings: str) -> bool:
+    return any(name.endswith(endings) for name in config.get("architectures") or [])

@@ -4,10 +4,17 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from isogloss.core.errors import WeightsError
 
+SCHEME = "hf://"
 NAME = re.compile(r"(\w[\w.-]*/[\w.-]+)(?:@(\S+))?")
+_QUIET_SECONDS = 1
+
+
+class Unreachable(WeightsError):
+    """The hub gave no answer about a repository, as when the machine is offline."""
 
 
 def local_snapshot(name: str, revision: str | None) -> Path | None:
@@ -31,29 +38,41 @@ def local_snapshots(name: str) -> list[Path]:
 def download(name: str, revision: str | None, files: Sequence[str]) -> Path:
     """The folder of a revision, which is named after its commit. `files` may be patterns."""
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Bar(tqdm):
+        """Shows nothing where all the files are here already."""
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"delay": _QUIET_SECONDS})  # type: ignore[no-untyped-call]
 
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=list(files)))
+        patterns = list(files)
+        return Path(
+            snapshot_download(name, revision=revision, allow_patterns=patterns, tqdm_class=Bar)
+        )
     except Exception as error:  # the hub passes on whatever its HTTP library raises
-        wanted = f"{name}@{revision}" if revision else name
-        raise WeightsError(
-            f"Cannot download {wanted} from huggingface.co: {_reason(name, error)}."
-        ) from error
+        raise _failure(name, revision, error) from error
 
 
-def _reason(name: str, error: BaseException) -> str:
+def _failure(name: str, revision: str | None, error: BaseException) -> WeightsError:
     from huggingface_hub import errors
 
     if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
         error = error.__cause__
+    wanted = f"{name}@{revision}" if revision else name
+    failed = f"Cannot download {wanted} from huggingface.co"
     if isinstance(error, errors.GatedRepoError):
-        return (
-            f"it is gated. Accept its terms at https://huggingface.co/{name}, and set HF_TOKEN to "
-            "a token of that account"
+        return WeightsError(
+            f"{failed}: it is gated. Accept its terms at https://huggingface.co/{name}, and set "
+            "HF_TOKEN to a token of that account."
         )
     if isinstance(error, errors.RevisionNotFoundError):
-        return "the repository has no such revision"
+        return WeightsError(f"{failed}: the repository has no such revision.")
     if isinstance(error, errors.RepositoryNotFoundError):
-        return "there is no such repository, or it is private and HF_TOKEN does not open it"
+        return WeightsError(
+            f"{failed}: there is no such repository, or it is private and HF_TOKEN does not "
+            "open it."
+        )
     first_line = (str(error).strip().splitlines() or [type(error).__name__])[0]
-    return first_line[:200].rstrip(".")
+    return Unreachable(f"{failed}: {first_line[:200].rstrip('.')}.")
