@@ -17,7 +17,7 @@ from isogloss.core.options import CorpusOptions, RunOptions, TestOptions, VoiceO
 @f.with_flags(TestOptions, CorpusOptions, VoiceOptions, RunOptions)
 def evaluate(
     model: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="A model file, or another system's scores.")
+        str, typer.Argument(metavar="MODEL", help=f"{f.MODEL_HELP} Or another system's scores.")
     ],
     corpus: f.CorpusPath,
     only: f.Only = None,
@@ -32,7 +32,7 @@ def evaluate(
     """Measure a model on speakers that it has not heard."""
     from isogloss.reports.summaries import evaluation_summary
 
-    is_model = model.suffix == ".isogloss" or not model.is_file() or zipfile.is_zipfile(model)
+    is_model = model.endswith(".isogloss") or not Path(model).is_file() or zipfile.is_zipfile(model)
     loaded = isogloss.load_model(model, encoder) if is_model else None
     if not is_model:
         f.refuse_unused("is for a model, not for scores", encoder=encoder, channel=channel)

@@ -14,7 +14,8 @@ from isogloss.core.options import CorpusOptions, Options
 CorpusPath = Annotated[
     Path, typer.Argument(metavar="CORPUS", help="A manifest, or a folder of dialect folders.")
 ]
-ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+MODEL_HELP = "A model file, a transformers classifier's folder, or hf://OWNER/NAME[@REVISION]."
+ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
 Inputs = Annotated[
     list[Path], typer.Argument(metavar="INPUT...", help="Audio files, folders or corpora.")
 ]

@@ -20,7 +20,8 @@ from isogloss.inference.identifier import Identifier
 from isogloss.inference.job import Job
 from isogloss.inference.live import LiveStream
 from isogloss.model.contents import Contents
-from isogloss.model.file import read_model, write_model
+from isogloss.model.file import write_model
+from isogloss.model.opening import open_model
 from isogloss.runtime.workers import Workers
 from isogloss.voices.reader import Reader
 
@@ -162,13 +163,14 @@ class Model(Contents):
 
 
 def load_model(path: StrPath, encoder: StrPath | None = None) -> Model:
-    """Open a model file of this or any earlier release. Nothing in it is executed.
+    """Open a model of this or any earlier release, or a classifier. Nothing in it is executed.
 
     Args:
-        path: The model file.
+        path: A model file; the folder of a transformers audio classifier; or either of them on
+            the Hugging Face hub, as `"hf://OWNER/NAME"` or `"hf://OWNER/NAME@REVISION"`.
         encoder: Where its pretrained weights now are: a folder, or OWNER/NAME@REVISION.
 
     Raises:
         ModelError: If the file is no model, is damaged, or is from a newer release.
     """
-    return Model(**vars(read_model(path, encoder)), name=os.path.basename(path))
+    return Model(**vars(open_model(path, encoder)), name=os.path.basename(path))
