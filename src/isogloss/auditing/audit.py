@@ -20,7 +20,13 @@ from isogloss.clips.copies import FINGERPRINTS, copied_pairs
 from isogloss.clips.extraction import Extractor, map_clips
 from isogloss.clips.speakers import VOICEPRINTS, with_groups
 from isogloss.core.check import Check
-from isogloss.core.errors import AudioError, CorpusError, ModelError, listing
+from isogloss.core.errors import (
+    AudioError,
+    CorpusError,
+    ModelError,
+    if_weights_are_missing,
+    listing,
+)
 from isogloss.core.keywords import VoiceKeywords
 from isogloss.core.labels import label_key
 from isogloss.core.options import TrainOptions
@@ -32,7 +38,7 @@ from isogloss.frontends.sources import Sources
 from isogloss.frontends.token_stream import TokenStream, TokenStreamOptions
 from isogloss.runtime.run import Run, start_run
 from isogloss.runtime.workers import Workers
-from isogloss.voices.segmentation import load_network
+from isogloss.voices.segmentation import WITHOUT_NETWORK, load_network
 
 log = logging.getLogger("isogloss")
 
@@ -142,7 +148,8 @@ def _analysis(detector: str) -> Analysis:
     if detector == "energy":
         return Analysis(NARROW_RATE)
     try:
-        load_network()
+        with if_weights_are_missing(WITHOUT_NETWORK):
+            load_network()
     except ModelError as error:
         if detector == "neural":
             raise

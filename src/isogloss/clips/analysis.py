@@ -7,8 +7,9 @@ import numpy as np
 from isogloss.audio.survey import NARROW_RATE, WIDE_RATE, survey
 from isogloss.audio.windows import Analysis
 from isogloss.clips.clip_set import ClipSet
+from isogloss.core.errors import if_weights_are_missing
 from isogloss.core.options import MIN_WINDOW, TrainOptions
-from isogloss.voices.segmentation import load_network
+from isogloss.voices.segmentation import WITHOUT_NETWORK, load_network
 
 _SURVEYED, _NARROW_SHARE = 60, 0.25
 _WINDOWS = (MIN_WINDOW, 5, 10)  # seconds; few, so that similar corpora share cached features
@@ -21,7 +22,8 @@ def choose_analysis(clips: ClipSet, options: TrainOptions, from_hub: bool = Fals
     """
     is_neural = from_hub if options.detector == "auto" else options.detector == "neural"
     if is_neural:
-        load_network()
+        with if_weights_are_missing(WITHOUT_NETWORK):
+            load_network()
     taken: Counter[str | None] = Counter()
     each = max(8, _SURVEYED // max(1, len({u.dialect for u in clips.utterances})))
     sample = []
