@@ -169,6 +169,7 @@ def evaluate(
             )
             rows = identifier.score_clips(tests.clips, tests.run)
         utterances, skipped, notes = tests.utterances, tests.skipped, notes + unchecked
+        notes += (f"The model's probabilities are {note}." for note in model.notes)
         likelihoods, seconds = model.log_likelihoods(rows), rows.seconds
         confidences = softmax(likelihoods, axis=1).max(axis=1).tolist()
         notes += outside_conditions(

@@ -104,6 +104,8 @@ def make_app(service: Service, token: str) -> Guard:
             "systems": [
                 {"name": p.system.name, "front_end": p.source.name} for p in service.model.parts
             ],
+            "calibrated": service.model.options.calibrate,
+            "notes": service.model.notes,
             "sample_rate": service.model.analysis.rate,
             "held_out": record.held_out and record.held_out.to_dict(),
             "channel": record.channel,
