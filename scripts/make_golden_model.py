@@ -7,6 +7,7 @@ import json
 import shutil
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import isogloss
@@ -16,7 +17,7 @@ from isogloss.model.file import FORMAT_VERSION
 TESTS = Path(__file__).parent.parent / "tests"
 sys.path.append(str(TESTS))
 
-from helpers import write_talks  # noqa: E402
+from helpers import write_talks, write_whisper  # noqa: E402
 from token_data import write_but, write_token_files  # noqa: E402
 
 # Float32, because int8 rounds differently from one processor to the next.
@@ -38,11 +39,20 @@ AUDIO_MODELS = {
 TOKEN_SYSTEMS = ["prsvm:tokens=phones,order=2", "prlm:tokens=words,chars=true,order=2"]
 
 
+def in_float32(model: isogloss.Model) -> isogloss.Model:
+    """The model with the same weights, and arithmetic that every processor agrees on."""
+    for part in model.parts:
+        part.source.options = replace(part.source.options, precision="float32")
+    return model
+
+
 def save(name: str, training: isogloss.Corpus, systems: list[str], tests: dict, **options) -> None:
     """`tests` has the utterances to answer for, by the name that the test finds them under."""
     path = TESTS / f"golden/v{FORMAT_VERSION}-{name}.isogloss"
     if not path.exists():
         model = isogloss.train(training, systems, **options)
+        if name == "bundle":
+            model = in_float32(isogloss.bundle(model))
         model.save(path)
         results = isogloss.identify(model, tests.values())
         answers = {
@@ -56,15 +66,14 @@ if __name__ == "__main__":
     training, test = isogloss.load_corpus(CORPUS).split(test=0.25)
     shutil.rmtree(BUT_FOLDER, ignore_errors=True)
     write_but(BUT_FOLDER)
+    recordings = {Path(u.path).name: u for u in test.utterances[::6]}
     for name, systems in AUDIO_MODELS.items():
-        save(
-            name,
-            training,
-            systems,
-            {Path(u.path).name: u for u in test.utterances[::6]},
-            detector="energy",
-        )
+        save(name, training, systems, recordings, detector="energy")
     with tempfile.TemporaryDirectory() as folder:
+        whisper = write_whisper(Path(folder, "random-whisper"))
+        save(
+            "bundle", training, [f"encoder:model={whisper},mixtures=8,dims=24,align=8"], recordings
+        )
         save("voices-encoder", training, [ENCODER], write_talks(Path(folder)), detector="neural")
         lines = isogloss.load_corpus(write_token_files(Path(folder, "train")))
         others = isogloss.load_corpus(write_token_files(Path(folder, "test"), 9, seed=1))

@@ -36,8 +36,6 @@ class ClassifierOptions(Options):
     model: str = option("", "OWNER/NAME[@REVISION] on the Hugging Face hub, or a folder.")
 
     def __post_init__(self) -> None:
-        if not self.model:
-            raise OptionError("A classifier needs its checkpoint: classifier:model=OWNER/NAME.")
         object.__setattr__(self, "model", anchored(self.model))
 
 
@@ -61,6 +59,8 @@ class Classifier(FrontEnd):
         return self.options.model
 
     def prepare(self, device: str) -> None:
+        if not self.options.model:
+            raise OptionError("A classifier needs its checkpoint: classifier:model=OWNER/NAME.")
         require_torch(self.options.model)
         self.checkpoint = find_checkpoint(self.options.model, self.weights, self.commit)
         self.weights, self.commit = self.checkpoint.checksum, self.checkpoint.commit

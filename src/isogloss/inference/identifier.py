@@ -14,7 +14,6 @@ from isogloss.clips.clip import Clip
 from isogloss.core.errors import if_weights_are_missing
 from isogloss.core.result import MIN_SPEECH_SECONDS, Result, Status, Voice
 from isogloss.core.utterance import Utterance
-from isogloss.frontends.but import But
 from isogloss.frontends.sources import Sources, Steps, WindowFeatures
 from isogloss.inference.accumulator import accumulate_clips
 from isogloss.inference.decision import Decision
@@ -29,14 +28,17 @@ from isogloss.systems.base import Attributor
 from isogloss.voices.segmentation import load_network
 
 _ASK_FOR_A_BUNDLE = (
-    "Or get the model as a bundle, which needs no download: on a machine where it works, run "
-    "`isogloss bundle MODEL -o FILE`."
+    "Or get the model as a bundle, which needs no download: run "
+    "`isogloss bundle MODEL -o FILE` on a machine that has its networks, or can fetch them."
 )
 _WHERE_WEIGHTS_ARE = (
     "Say where the weights that the model was trained with are: --encoder FOLDER, or "
     f"--encoder OWNER/NAME@REVISION.\n{_ASK_FOR_A_BUNDLE}"
 )
-_WHERE_RECOGNISERS_ARE = "Say where your copy of the recogniser is: --encoder FOLDER."
+_OWN_REMEDIES = {  # for the sources whose weights are in no bundle
+    "but": "Say where your copy of the recogniser is: --encoder FOLDER.",
+    "sphinx": "Install the release of pocketsphinx that the model was trained with.",
+}
 _WORTH_A_NOTE = 1.0  # seconds that were left out
 
 
@@ -53,8 +55,7 @@ class Identifier:
         if parameters.networks:
             parameters.networks.unpack()
         for part in self.parts:
-            remedy = _WHERE_RECOGNISERS_ARE if isinstance(part.source, But) else _WHERE_WEIGHTS_ARE
-            with if_weights_are_missing(remedy):
+            with if_weights_are_missing(_OWN_REMEDIES.get(part.source.name, _WHERE_WEIGHTS_ARE)):
                 part.source.prepare(device)
         if parameters.analysis.detector == "neural":
             with if_weights_are_missing(_ASK_FOR_A_BUNDLE):

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from isogloss.core.errors import ModelError
+from isogloss.core.errors import ModelError, if_weights_are_missing
 from isogloss.frontends.base import Source, public_name
 from isogloss.frontends.but import But
 from isogloss.frontends.classifier import Classifier
@@ -26,6 +26,7 @@ log = logging.getLogger("isogloss")
 
 _Pretrained = Encoder | Ctc | Classifier
 _BUT_LICENCE = "research and education only"
+_WHOLE_CHECKPOINT = "A bundle is made from the checkpoint itself. Name a copy: --encoder FOLDER."
 
 
 def bundle(model: Model) -> Model:
@@ -78,7 +79,8 @@ def _with_networks(model: Model) -> Model:
 
     checkpoints, checksums = {}, dict[Source, str]()
     for checkpoint, sources in users.items():
-        files = _files(checkpoint, sources)
+        with if_weights_are_missing(_WHOLE_CHECKPOINT):
+            files = _files(checkpoint, sources)
         checksum = packing.checksum_of(files)
         checkpoints[checksum] = files
         checksums |= dict.fromkeys(sources, checksum)

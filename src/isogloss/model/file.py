@@ -1,5 +1,6 @@
 """The model file: what goes into the archive, and the checks on what comes out."""
 
+import os
 from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from isogloss.core.options import MAX_WINDOW, MIN_WINDOW, TrainOptions
 from isogloss.frontends import SOURCES
 from isogloss.frontends.base import public_name
 from isogloss.frontends.encoder.checkpoint import BUNDLED
+from isogloss.frontends.encoder.hub import SCHEME
 from isogloss.frontends.encoder.packing import checksum_of
 from isogloss.inference.networks import Networks
 from isogloss.inference.scorer import Part
@@ -189,7 +191,8 @@ def _assemble(
     for i, system in enumerate(header.systems):
         moved = {}
         if encoder and not (system.weights or "").startswith(BUNDLED):
-            moved = SOURCES[system.options["frames"]].relocated(system.options, Path(encoder))
+            place = Path(os.fspath(encoder).removeprefix(SCHEME))
+            moved = SOURCES[system.options["frames"]].relocated(system.options, place)
         moves += len(moved)
         spec = Spec.parse(system.name, system.options | moved)
         source = spec.source(system.weights, None if moved else system.commit)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import yaml
 
 from isogloss import __version__
+from isogloss.audio.survey import NARROW_RATE
 from isogloss.core.errors import ModelError
 from isogloss.core.keywords import StrPath
 from isogloss.frontends.base import public_name
@@ -157,7 +158,7 @@ def _limits(model: Model) -> Iterator[str]:
         yield "A speaker of another dialect usually gets the nearest one that it knows."
     if not model.options.calibrate:
         yield "It is not calibrated: its probabilities only rank the dialects."
-    if model.sources.audio:
-        yield f"It hears sound up to {model.analysis.rate // 2000} kHz."
+    if model.analysis.rate == NARROW_RATE:
+        yield f"It hears only the telephone band, up to {NARROW_RATE // 2000} kHz."
     if any(part.system.reads == "tokens" for part in model.parts):
         yield "It holds hashes of n-grams, so a guessed phrase can be looked for in its training."

@@ -27,8 +27,8 @@ _PREPROCESSORS = (
     "processor_config.json",
 )  # before transformers 5, and since
 _SETTINGS = (CONFIG, _VOCABULARY, *_PREPROCESSORS)
-_SHARD = r"model-[\w-]+\.safetensors"
-FILE_NAME = re.compile("|".join([_SHARD, *map(re.escape, (*_SETTINGS, WEIGHTS, _INDEX))]))
+_SHARD = r"\w[\w.-]*\.safetensors"
+FILE_NAME = re.compile("|".join([_SHARD, *map(re.escape, (*_SETTINGS, _INDEX))]))
 BUNDLED = "bundled:"  # starts the checksum of a checkpoint that came in a bundle
 _LICENCE = re.compile(r"\A---\s.*?^license: *[\"']?([\w.+-]+)", re.DOTALL | re.MULTILINE)
 
@@ -171,7 +171,7 @@ def _weight_files(folder: Path) -> list[Path]:
     if (folder / _INDEX).exists():
         shards = json.loads((folder / _INDEX).read_bytes())["weight_map"].values()
         # transformers would unpickle a shard that had another ending.
-        if all(name == Path(name).name and name.endswith(".safetensors") for name in shards):
+        if all(re.fullmatch(_SHARD, name) for name in shards):
             return [folder / name for name in sorted(set(shards))]
     raise ModelError(
         f"{folder} has no {WEIGHTS}. Pickled weights are never loaded: "
