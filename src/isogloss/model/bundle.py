@@ -60,6 +60,8 @@ def needs(model: Model) -> list[str]:
             found.append(f"a copy of the BUT recogniser {name}, given with --encoder FOLDER")
         elif isinstance(source, Sphinx):
             found.append("isogloss's sphinx extra")
+        elif isinstance(source, _Pretrained) and not files:  # not as `bundle` made it
+            found.append(f"a download of {name}")
         elif files and not (isinstance(source, Encoder) and packing.is_whisper(files)):
             found.append("isogloss's torch extra")
     found += (f"each recording's stream of {name} tokens" for name in model.sources.stream_names)

@@ -28,7 +28,7 @@ def imported_summary(model: Model) -> str:
 
 def calibration_summary(model: Model) -> str:
     """Whether an imported classifier has been calibrated, and on what."""
-    if not model.options.calibrate:
+    if not (model.options.calibrate and model.record.adaptations):
         return (
             "Its probabilities are uncalibrated, and only rank the labels. To calibrate them:\n"
             "    isogloss adapt MODEL LABELLED.csv -o calibrated.isogloss"
@@ -48,6 +48,6 @@ def bundle_summary(model: Model) -> str:
     licences = model.networks.licences if model.networks else {}
     rows = [[name, licence or "not known"] for name, licence in licences.items()]
     lines = [table([["Network", "Licence"], *rows], "<<"), ""] if rows else []
-    lines.append("It is a bundle, and downloads nothing.")
+    lines.append("It is a bundle, for giving away and for use offline.")
     lines += (printable(f"It needs {need}.") for need in needs(model))
     return "\n".join(lines)
