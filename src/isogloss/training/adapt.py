@@ -70,10 +70,10 @@ def adapt(
         clips.report(measuring=False)
         if len(clips.clips) < MIN_RECORDINGS:
             raise CorpusError(f"Adapting needs {MIN_RECORDINGS} recordings with speech, or more.")
+        rows = identifier.score_clips(clips.clips, clips.run)
         if model.imported:
             adapted, scale, shares = _calibrated(model, identifier, clips)
         else:
-            rows = identifier.score_clips(clips.clips, clips.run)
             adapted, scale, shares = _drifted(model, rows, clips.utterances)
         marks = landmarks(clips.clips, clips.run)
     record = AdaptationRecord(
