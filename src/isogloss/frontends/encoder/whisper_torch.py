@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 import torch
 from torch.nn import functional
 
