@@ -163,9 +163,10 @@ def check_front_end(front_end, rate):
     (window,) = windows(decode(SPEECH, rate), rate)
     features = front_end.extract(window)
     assert (
-        features[front_end.gives].ndim == (2 if front_end.gives == "frames" else 1)
-        and features["profile"].ndim == 1
-    )
+        features["tokens"].ndim == 1
+        if front_end.gives == "tokens"
+        else features["frames"].ndim == 2
+    ) and features["profile"].ndim == 1
     again = pickle.loads(pickle.dumps(front_end))
     assert again.identity == front_end.identity
     for key, value in again.extract(window).items():
@@ -184,9 +185,11 @@ def serving(model_file, *flags, **environment):
         arguments, stderr=subprocess.PIPE, text=True, env=os.environ | environment
     ) as process:
         try:
-            first = process.stderr.readline()
-            assert first.startswith("Listening"), first + process.stderr.read()
-            yield first.split("//")[1].strip(), process
+            lines = []
+            while not lines or not lines[-1].startswith("Listening"):  # a download may come first
+                lines.append(process.stderr.readline())
+                assert lines[-1], "".join(lines)
+            yield lines[-1].split("//")[1].strip(), process
         finally:
             process.terminate()
             rest = process.stderr.read()
