@@ -21,6 +21,7 @@ HOMES = {
     "server": "serving",
     "cluster": "scaling",
     "scale": "scaling",
+    "feeding": "feeding",
     "gpu": "on_gpu",
 }
 ON_REQUEST = ("scale", "gpu")

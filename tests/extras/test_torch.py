@@ -1,5 +1,7 @@
 """The torch extra. Device tests run on PyTorch's CPU device, and on a GPU too if there is one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import SPEECH, decode, draw_frames, long_speech, probabilities, random_gmm, windows
@@ -74,7 +76,7 @@ def test_merged_frames_match_transformers_layers_run_on_pairs(tiny, hops):
     with torch.inference_mode():
         mel = torch.from_numpy(log_mel(window.samples, 16_000, 80).T.copy())[None]
         frames = torch.layer_norm(peer(mel, output_hidden_states=True).hidden_states[3][0], (384,))
-    ours = prepared(tiny, precision="float32", merge=True).extract(window)
+    ours = prepared(tiny, precision="float32", merge_frames=True).extract(window)
     assert error(ours["pooled"][-1], [frames.mean(dim=0), frames.std(dim=0, correction=0)]) < 1e-3
     assert len(ours["frames"]) == len(ours["lower"]) == len(ours["speech"]) == steps
 
@@ -87,13 +89,27 @@ def test_a_batch_gives_each_window_what_onnx_gives_it_alone(tiny, device, merge)
         whole._replace(samples=whole.samples[: 160 * hops], speech=np.ones(hops, bool))
         for hops in (901, 40, 800, 778, 3)
     ]
-    exact = prepared(tiny, precision="float32", merge=merge)
-    batched = prepared(tiny, device, merge=merge)
+    exact = prepared(tiny, precision="float32", merge_frames=merge)
+    batched = prepared(tiny, device, merge_frames=merge)
     assert exact.identity != batched.identity
     for window, ours in zip(batch, batched.extract_many(batch), strict=True):
         for name, expected in exact.extract(window).items():
             assert (ours[name].shape, ours[name].dtype) == (expected.shape, expected.dtype)
             assert error(ours[name], expected) < 0.02
+
+
+@devices
+@pytest.mark.parametrize("pauses", [False, True])
+def test_a_batch_of_supervectors_on_the_device_gets_each_windows_score(
+    encoder_model, device, pauses
+):
+    part = encoder_model.identifier("cpu").parts[0]
+    system = type(part.system)(replace(part.system.options, pauses=pauses))
+    speech = long_speech(3)
+    batch = [part.source.extract(windows(speech[: 16_000 * x])[0]) for x in (6, 1, 3)]
+    expected = [system.scorer(part.parameters)(features, None) for features in batch]
+    ours = system.device_scorer(part.parameters, device)(batch)
+    np.testing.assert_allclose(ours, expected, atol=1e-4)
 
 
 @devices

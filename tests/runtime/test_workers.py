@@ -66,3 +66,22 @@ def test_commands_choose_processes_only_where_they_repay_their_start(monkeypatch
     assert chosen(["gmm"], 5000) and chosen(["prsvm:tokens=sphinx"], 10)
     assert not chosen(["gmm"], 500) and not chosen(["gmm", "encoder"], 10**6)
     assert not chosen(["gmm"], 5000, processes=False)
+
+
+@pytest.mark.parametrize(
+    ("files", "gigabytes", "asked", "expected"),
+    [
+        (5000, 80, None, (True, 13)),
+        (1100, 80, None, (True, 8)),
+        (500, 80, None, (None, 16)),
+        (5000, 16, None, (None, 16)),
+        (5000, 80, False, (False, 16)),
+    ],
+)
+def test_a_gpu_gets_the_processes_that_its_memory_and_the_files_allow(
+    monkeypatch, files, gigabytes, asked, expected
+):
+    monkeypatch.setattr("isogloss.core.options.RunOptions.may_spawn", True)
+    monkeypatch.setattr("isogloss.runtime.workers.free_bytes", lambda device: gigabytes * 1e9)
+    workers = Workers(16, device="cuda", processes=asked).feeding_device(files)
+    assert (workers.processes, workers.count) == expected

@@ -61,7 +61,7 @@ class Identifier:
             with if_weights_are_missing(_ASK_FOR_A_BUNDLE):
                 load_network()
         self.sources = Sources.of({p.source.identity: p.source for p in self.parts}.values())
-        self._scorer = Scorer(self.parts)
+        self._scorer = Scorer(self.parts, device)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Workers share the cache, so a bundle's networks need not travel."""

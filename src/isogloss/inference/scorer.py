@@ -14,6 +14,7 @@ from isogloss.core.errors import ModelError
 from isogloss.frontends.base import Source, feature_shapes
 from isogloss.frontends.sources import WindowFeatures
 from isogloss.runtime.cache import Cache
+from isogloss.runtime.devices import CPU
 from isogloss.runtime.run import Run
 from isogloss.systems.base import System
 from isogloss.systems.data import window_shards
@@ -56,10 +57,14 @@ class Rows(NamedTuple):
 class Scorer:
     """Scores windows with some parts, whose sources must be prepared. Threads may share it."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[Part], device: str = CPU) -> None:
         self.identities = [part.source.identity for part in parts]
         self._unchecked = list(parts)
         self._functions = [part.system.scorer(part.parameters) for part in parts]
+        self._on_device = [
+            None if device == CPU else part.system.device_scorer(part.parameters, device)
+            for part in parts
+        ]
 
     def score(self, windows: Sequence[WindowFeatures]) -> list[Array]:
         """Each part's scores, (windows, swept values, labels)."""
@@ -69,7 +74,12 @@ class Scorer:
                 raise ModelError("The model is damaged: its options do not fit its arrays.")
         self._unchecked = []
         scored = []
-        for identity, function in zip(self.identities, self._functions, strict=True):
+        for identity, function, on_device in zip(
+            self.identities, self._functions, self._on_device, strict=True
+        ):
+            if on_device:
+                scored.append(on_device([window.features[identity] for window in windows]))
+                continue
             own: list[Array] = []
             for i, window in enumerate(windows):
                 features = window.features[identity]

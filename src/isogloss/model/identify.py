@@ -80,7 +80,8 @@ def identify(
         if timeline:
             raise OptionError("A timeline is of one recording, and not of all a speaker's.")
     model.sources.check(utterances)
-    workers = Workers.of(**run).suited_to(len(utterances), model.sources.files_per_process)
+    workers = Workers.of(**run).feeding_device(len(utterances))
+    workers = workers.suited_to(len(utterances), model.sources.files_per_process)
     speakers = {} if turns is None else match_turns(Path(turns), utterances)
     identifier = model.identifier(workers.device)
     job = Job(identifier, decision, channel, timeline, speakers, voices, per_speaker, until_sure)

@@ -1,5 +1,6 @@
 """Devices other than the plain CPU, all of which go through PyTorch."""
 
+import math
 import re
 from typing import Any
 
@@ -26,6 +27,13 @@ def check_device(device: str) -> None:
         raise OptionError(
             f"There is no device {device}: PyTorch sees {torch.cuda.device_count()} GPUs."
         )
+
+
+def free_bytes(device: str) -> float:
+    """The memory that a PyTorch device has left. The processor's is taken to be enough."""
+    import torch
+
+    return math.inf if device == TORCH_CPU else float(torch.cuda.mem_get_info(device)[0])
 
 
 def torch_name(device: str) -> str:

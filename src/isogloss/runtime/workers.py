@@ -17,10 +17,13 @@ from isogloss.core.keywords import RunKeywords
 from isogloss.core.options import RunOptions
 from isogloss.core.progress import Progress, no_progress
 from isogloss.runtime.cache import scratch_folder
-from isogloss.runtime.devices import CPU, check_device
+from isogloss.runtime.devices import CPU, check_device, free_bytes
 from isogloss.runtime.remote import dask_executor, packed, process_pool
 
 _SPANS_PER_SHARD = 64
+# A process takes seconds to load PyTorch, and room for a context, the weights and a batch.
+_DEVICE_FILES_PER_PROCESS, _DEVICE_BYTES_PER_PROCESS = 128, 6e9
+_LEAST_DEVICE_PROCESSES = 8  # fewer would decode no faster than all the threads do
 _RECOUNT = 100  # shards between looks at the size of a cluster
 
 
@@ -60,10 +63,27 @@ class Workers:
 
     def suited_to(self, files: int, files_per_process: float) -> Self:
         """These workers as processes, if that is open and the files would repay their start."""
-        chosen = self.processes is not None or self.scheduler
-        if chosen or not RunOptions.may_spawn:
+        if not self._may_choose:
             return self
         return replace(self, processes=files >= files_per_process * self.count)
+
+    def feeding_device(self, files: int) -> Self:
+        """These workers as processes for a GPU, which threads would keep waiting for its audio.
+
+        Each has its own copy of the networks, so there are only as many as its memory holds.
+        """
+        if self.device == CPU or not self._may_choose:
+            return self
+        room = free_bytes(self.device) / _DEVICE_BYTES_PER_PROCESS
+        count = int(min(self.count, files / _DEVICE_FILES_PER_PROCESS, room))
+        if count < min(self.count, _LEAST_DEVICE_PROCESSES):
+            return self
+        return replace(self, processes=True, jobs=count)
+
+    @property
+    def _may_choose(self) -> bool:
+        """Whether the caller left processes open, and would survive their start."""
+        return RunOptions.may_spawn and self.processes is None and not self.scheduler
 
     @property
     def remote(self) -> bool:

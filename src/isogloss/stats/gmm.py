@@ -74,8 +74,15 @@ class Gmm:
         shifted = first + counts * centre
         return Statistics(counts[:, 0], shifted, second + (first + shifted) * centre)
 
-    def posteriors(self, frames: Array) -> Array:
-        """Each mixture's probability given each frame, (mixtures, frames)."""
+    def posteriors(self, frames: Any) -> Any:
+        """Each mixture's probability given each frame, (mixtures, frames).
+
+        `frames` are an array (frames, dims), or a float32 PyTorch tensor with any leading axes.
+        """
+        if not isinstance(frames, np.ndarray):
+            from isogloss.stats import gmm_torch
+
+            return gmm_torch.posteriors(frames, *self._kernel_form)
         return gmm_kernel.posteriors(self._checked(frames), *self._kernel_form)
 
     def maximised(self, stats: Statistics) -> Gmm:

@@ -26,3 +26,10 @@ def accumulate(frames: torch.Tensor, centre: Array, rows: Array) -> Array:
         sums += (columns.view(-1, _GROUP, width).mT @ posteriors).sum(dim=0, dtype=torch.float64)
     result: Array = sums[: rows.shape[1]].T.cpu().numpy()
     return result
+
+
+def posteriors(frames: torch.Tensor, centre: Array, rows: Array) -> torch.Tensor:
+    """(..., frames, dims) to (..., mixtures, frames)."""
+    centred = frames - torch.from_numpy(centre).to(frames.device)
+    columns = torch.cat([torch.ones_like(centred[..., :1]), centred, centred.square()], dim=-1)
+    return (torch.from_numpy(rows).to(frames.device) * _LN2 @ columns.mT).softmax(dim=-2)

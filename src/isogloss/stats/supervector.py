@@ -1,4 +1,7 @@
-"""GMM mean supervectors. The values measured need not be those that the GMM aligns."""
+"""GMM mean supervectors. The values measured need not be those that the GMM aligns.
+
+`supervector` uses only operators that NumPy and PyTorch share, and takes a leading axis of windows.
+"""
 
 import numpy as np
 
@@ -21,16 +24,18 @@ def supervector(
 ) -> Array:
     """How far MAP adaptation moves each mean, scaled, joined and brought to unit length."""
     vector, length, _ = _offsets(posteriors, values, means, scale, relevance)
-    return np.asarray(vector / length)
+    unit: Array = vector / length
+    return unit
 
 
 def _offsets(
     posteriors: Array, values: Array, means: Array, scale: Array, relevance: float
-) -> tuple[Array, float, Array]:
-    counts = posteriors.sum(axis=1, keepdims=True)
+) -> tuple[Array, Array, Array]:
+    counts = posteriors.sum(axis=-1, keepdims=True)
     factors = scale / (counts + relevance)
-    vector = ((posteriors @ values - counts * means) * factors).ravel()
-    return vector, max(float(np.linalg.norm(vector)), 1e-12), factors
+    vector = ((posteriors @ values - counts * means) * factors).reshape(*counts.shape[:-2], -1)
+    length = (vector[..., None, :] @ vector[..., None])[..., 0] ** 0.5
+    return vector, length.clip(1e-12), factors
 
 
 def frame_scores(

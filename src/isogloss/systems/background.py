@@ -33,10 +33,14 @@ class MixtureOptions(SystemOptions):
 
 
 def project(parameters: Arrays, features: Arrays, name: str = "frames") -> Array:
-    frames = features[name].astype(np.float32, copy=False)
-    if f"{name}_axes" not in parameters:
-        return frames
-    return np.asarray(frames @ parameters[f"{name}_axes"] - parameters[f"{name}_origin"])
+    return projected(parameters, features[name].astype(np.float32, copy=False), name)
+
+
+def projected(parameters: Arrays, frames: Array, name: str) -> Array:
+    """Float32 `frames` (..., width) on their principal axes, if they have any. Tensors work too."""
+    if f"{name}_axes" in parameters:
+        frames = frames @ parameters[f"{name}_axes"] - parameters[f"{name}_origin"]
+    return frames
 
 
 def fit_projection(

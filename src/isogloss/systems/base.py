@@ -16,6 +16,9 @@ from isogloss.systems.data import TrainingData
 ScoreFunction = Callable[[Arrays, str | None], Array]
 """From a window's features and the speaker's gender, if known, to scores (swept values, labels)."""
 
+BatchScoreFunction = Callable[[Sequence[Arrays]], Array]
+"""From several windows' features to scores (windows, swept values, labels)."""
+
 
 class Attribution(NamedTuple):
     """Where a window's score came from. What `parts` leave over belongs to the whole window."""
@@ -69,6 +72,10 @@ class System(ABC):
     @abstractmethod
     def scorer(self, parameters: Arrays) -> ScoreFunction:
         """Higher scores mean a likelier label. They must not grow with the window's length."""
+
+    def device_scorer(self, parameters: Arrays, device: str) -> BatchScoreFunction | None:
+        """The same scores for a batch on a PyTorch device, if that is worth the transfer."""
+        return None
 
     @classmethod
     def default_source(cls, values: Mapping[str, Any]) -> str:

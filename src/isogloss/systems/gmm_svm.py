@@ -1,8 +1,9 @@
 """GMM mean supervectors into the linear back end."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,12 +11,13 @@ from isogloss.core.arrays import Array, Arrays
 from isogloss.core.errors import OptionError
 from isogloss.core.options import option
 from isogloss.frontends.base import Source
+from isogloss.runtime.devices import place
 from isogloss.runtime.table import Table
 from isogloss.stats.gmm import Gmm
 from isogloss.stats.nuisance import Suppression
 from isogloss.stats.supervector import fit_supervector, frame_scores, supervector
 from isogloss.systems import background
-from isogloss.systems.base import Attribution, Attributor
+from isogloss.systems.base import Attribution, Attributor, BatchScoreFunction
 from isogloss.systems.data import RowsOf, TrainingData
 from isogloss.systems.invariance import suppress_channel
 from isogloss.systems.linear import LinearOptions, LinearSystem
@@ -71,7 +73,8 @@ class GmmSvm(LinearSystem):
         frames = values[:, : options.align]
         if options.measure != "frames":
             projection, lower = fit_projection(options.dims, "lower")
-            parameters, values = parameters | projection, _measured(options, values, lower)
+            parameters |= projection
+            values = _measured(options, values, lambda name: lower)
         mixtures = min(options.mixtures, max(1, data.frame_counts.sum() // _FRAMES_PER_MIXTURE))
         gmm = background.fit_background(data, frames, int(mixtures), options.iterations)
         step = 1 + len(frames) * mixtures // _MOST_POSTERIORS
@@ -88,6 +91,36 @@ class GmmSvm(LinearSystem):
             return table, None
         with table:
             return suppress_channel(table, pairs, mixtures, strength, data.workers)
+
+    def device_scorer(self, parameters: Arrays, device: str) -> BatchScoreFunction | None:
+        if "lower_axes" not in parameters:  # only an encoder's wide frames are worth it
+            return None
+        import torch
+
+        options, gmm = self.options, _background(parameters)
+        placed = {k: place(v.astype(np.float32), device) for k, v in parameters.items()}
+
+        def score(windows: Sequence[Arrays]) -> Array:
+            def padded(arrays: Iterable[Array]) -> Any:
+                tensors = list(map(torch.from_numpy, arrays))
+                batch = torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)
+                return batch.to(placed["scale"].device).float()
+
+            def projected(name: str) -> Any:
+                return background.projected(placed, padded(x[name] for x in windows), name)
+
+            # Padding has the weight zero, as do any pauses.
+            counted = padded((x["speech"] > 0) | options.pauses for x in windows)
+            frames = projected("frames")
+            posteriors = gmm.posteriors(frames[..., : gmm.means.shape[1]]) * counted[:, None]
+            values = _measured(options, frames, projected, torch)
+            vectors: Any = supervector(
+                posteriors, values, placed["centres"], placed["scale"], options.relevance
+            )
+            scores = (placed["coefficients"] @ vectors.T).permute(2, 0, 1) + placed["intercepts"]
+            return np.asarray(scores.cpu().numpy())
+
+        return score
 
     def attributor(self, parameters: Arrays) -> Attributor:
         gmm, weights = _background(parameters), parameters["coefficients"][0]
@@ -110,17 +143,22 @@ def _align(
     options: GmmSvmOptions, parameters: Arrays, gmm: Gmm, features: Arrays
 ) -> tuple[Array, Array, Array, Array, float]:
     """A window's posteriors and values, with the other arguments that `supervector` takes."""
-    frames = values = background.project(parameters, features)
-    if options.measure != "frames":
-        values = _measured(options, frames, background.project(parameters, features, "lower"))
+    frames = background.project(parameters, features)
+    values = _measured(options, frames, partial(background.project, parameters, features))
     posteriors = gmm.posteriors(frames[:, : gmm.means.shape[1]])
     if not options.pauses:
         posteriors *= features["speech"]
     return posteriors, values, parameters["centres"], parameters["scale"], options.relevance
 
 
-def _measured(options: GmmSvmOptions, frames: Array, lower: Array) -> Array:
-    return np.hstack([frames, lower]) if options.measure == "both" else lower
+def _measured(
+    options: GmmSvmOptions, frames: Array, projected: Callable[[str], Array], library: Any = np
+) -> Array:
+    """What is averaged under each mixture. `projected` gives a named array of the features."""
+    if options.measure == "frames":
+        return frames
+    lower = projected("lower")
+    return library.concatenate([frames, lower], axis=-1) if options.measure == "both" else lower
 
 
 def _embed(options: GmmSvmOptions, parameters: Arrays, gmm: Gmm, features: Arrays) -> Array:

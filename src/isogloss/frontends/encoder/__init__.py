@@ -26,7 +26,7 @@ Network = Callable[[Sequence[Window]], list[Arrays]]
 # The options that `train --effort` stands for.
 EFFORTS: dict[str, dict[str, Any]] = {
     "fast": {"model": "openai/whisper-base"},
-    "best": {"model": "openai/whisper-large-v3-turbo", "merge": False},
+    "best": {"model": "openai/whisper-large-v3-turbo", "merge_frames": False},
 }
 _DEVICE_BATCH = 128
 _loading = threading.Lock()
@@ -49,7 +49,7 @@ class EncoderOptions(Options):
     precision: Literal["int8", "float32"] = option(
         "int8", "Whisper's arithmetic on the CPU. Other encoders always run in float32 there."
     )
-    merge: bool = option(
+    merge_frames: bool = option(
         False,
         "Average Whisper's frames in pairs, from about a quarter of the way up. That saves two "
         "fifths of its time.",
@@ -92,7 +92,7 @@ class Encoder(FrontEnd):
         if not 1 <= top <= depth:
             raise OptionError(f"layer={layer}, but {checkpoint.source} has {depth}, from 1.")
         self.checkpoint = checkpoint
-        self._layers = Layers.up_to(top, self.options.merge and checkpoint.is_whisper)
+        self._layers = Layers.up_to(top, self.options.merge_frames and checkpoint.is_whisper)
         self._device = device
         self.batch = 1 if device == CPU else _DEVICE_BATCH
         self._network()
