@@ -63,34 +63,46 @@ def test_whispers_layers_match_transformers(tiny, precision, tolerance, hops):
     assert error(ours["frames"] / 16, (frames - slope * positions).clip(-8, 8)) < tolerance + 0.03
 
 
+@pytest.fixture(scope="module")
+def deep(tmp_path_factory):
+    """A narrow Whisper with random weights, and as many layers as whisper-small."""
+    torch.manual_seed(0)
+    heads = {"encoder_attention_heads": 2, "decoder_attention_heads": 2}
+    sizes = {"d_model": 64, "encoder_layers": 12, "decoder_layers": 1, "encoder_ffn_dim": 128}
+    config = transformers.WhisperConfig(**heads, **sizes, init_std=0.1)
+    transformers.WhisperModel(config).save_pretrained(folder := tmp_path_factory.mktemp("deep"))
+    return str(folder)
+
+
 @pytest.mark.parametrize("hops", [300, 302])
-def test_merged_frames_match_transformers_layers_run_on_pairs(tiny, hops):
+def test_merged_frames_match_transformers_layers_run_on_pairs(deep, hops):
     window = windows(decode(SPEECH))[0]
     window = window._replace(samples=long_speech(2)[: hops * 160], speech=np.ones(hops, bool))
-    peer = transformers.WhisperModel.from_pretrained(tiny, dtype=torch.float32).encoder
+    peer = transformers.WhisperModel.from_pretrained(deep, dtype=torch.float32).encoder
     peer.config.max_source_positions = steps = hops // 2
     peer.embed_positions = torch.nn.Embedding.from_pretrained(peer.embed_positions.weight[:steps])
-    peer.layers[1].register_forward_pre_hook(
+    peer.layers[2].register_forward_pre_hook(
         lambda _, x: (torch.avg_pool1d(x[0].mT, 2, ceil_mode=True).mT, *x[1:])
     )
     with torch.inference_mode():
         mel = torch.from_numpy(log_mel(window.samples, 16_000, 80).T.copy())[None]
-        frames = torch.layer_norm(peer(mel, output_hidden_states=True).hidden_states[3][0], (384,))
-    ours = prepared(tiny, precision="float32", merge_frames=True).extract(window)
+        frames = torch.layer_norm(peer(mel, output_hidden_states=True).hidden_states[9][0], (64,))
+    ours = prepared(deep, precision="float32", merge_frames=True).extract(window)
     assert error(ours["pooled"][-1], [frames.mean(dim=0), frames.std(dim=0, correction=0)]) < 1e-3
     assert len(ours["frames"]) == len(ours["lower"]) == len(ours["speech"]) == steps
 
 
 @devices
 @pytest.mark.parametrize("merge", [False, True])
-def test_a_batch_gives_each_window_what_onnx_gives_it_alone(tiny, device, merge):
+def test_a_batch_gives_each_window_what_onnx_gives_it_alone(tiny, deep, device, merge):
+    model = deep if merge else tiny
     whole = windows(decode(SPEECH))[0]._replace(samples=long_speech(3))
     batch = [
         whole._replace(samples=whole.samples[: 160 * hops], speech=np.ones(hops, bool))
         for hops in (901, 40, 800, 778, 3)
     ]
-    exact = prepared(tiny, precision="float32", merge_frames=merge)
-    batched = prepared(tiny, device, merge_frames=merge)
+    exact = prepared(model, precision="float32", merge_frames=merge)
+    batched = prepared(model, device, merge_frames=merge)
     assert exact.identity != batched.identity
     for window, ours in zip(batch, batched.extract_many(batch), strict=True):
         for name, expected in exact.extract(window).items():

@@ -104,3 +104,13 @@ def test_bad_checkpoints(tmp_path, monkeypatch):
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     with pytest.raises(ModelError, match="Pickled weights are never loaded"):
         prepared(folder)
+
+
+@pytest.mark.parametrize(("layers", "merges"), [(6, False), (12, True)])
+def test_only_a_deep_encoder_merges_frames_and_they_keep_their_times(tmp_path, layers, merges):
+    folder = write_whisper(tmp_path / "w", layers=layers)
+    plain, merged = prepared(folder), prepared(folder, merge_frames=True)
+    assert (plain.identity != merged.identity) == merges
+    ours = frames(merged)
+    assert ours.shape == frames(plain).shape
+    assert np.array_equal(ours[:-1:2], ours[1::2]) == merges

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from isogloss import OptionError
@@ -13,17 +15,18 @@ def encoders(corpus, systems, recipe=None, **options):
 
 @pytest.mark.parametrize("effort", ["fast", "default", "best"])
 def test_an_effort_is_its_checkpoint_for_every_system_on_an_encoder(corpus, effort, tmp_path):
-    expected = EncoderOptions(**EFFORTS.get(effort, {}))
+    plain = EncoderOptions(**EFFORTS.get(effort, {}))
+    expected = replace(plain, merge_frames=effort != "best")
     assert encoders(corpus, None, effort=effort) == [expected] * 2
     systems = ["encoder:mixtures=8", "gmm", "pooled:frames=encoder", "prsvm"]
-    assert encoders(corpus, systems, effort=effort) == [expected] * 4
+    assert encoders(corpus, systems, effort=effort) == [expected] * 2 + [plain] * 2
     (tmp_path / "x.toml").write_text(f'effort = "{effort}"')
     assert encoders(corpus, None, tmp_path / "x.toml") == [expected] * 2
 
 
 def test_what_a_system_names_is_kept(corpus):
     named, _, layered, _ = encoders(corpus, ["encoder:model=a/b", "encoder:layer=3"], effort="best")
-    assert named == EncoderOptions("a/b")
+    assert named == EncoderOptions("a/b", merge_frames=True)
     assert layered == EncoderOptions(EFFORTS["best"]["model"], 3)
 
 

@@ -199,7 +199,8 @@ def test_the_server_and_its_page_tell_of_every_voice(encoder_model, encoder_file
         assert [x["probabilities"] for x in rows] == [x.probabilities for x in expected.voices]
         page.goto(url)
         page.set_input_files("input[type=file]", path)
-        assert "caribbean" in page.get_by_text("Another voice").inner_text()
+        for dialect in ("scottish", "caribbean"):
+            page.get_by_role("heading", name=dialect).wait_for()
 
 
 def test_a_side_is_judged_without_the_others_echo(encoder_model, encoder_file, interview, tmp_path):

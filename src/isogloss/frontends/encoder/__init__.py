@@ -52,7 +52,7 @@ class EncoderOptions(Options):
     merge_frames: bool = option(
         False,
         "Average Whisper's frames in pairs, from about a quarter of the way up. That saves two "
-        "fifths of its time.",
+        "fifths of its time. Under seven layers are too few for it, and run as they are.",
     )
 
     def __post_init__(self) -> None:

@@ -11,6 +11,7 @@ from isogloss.core.arrays import Array, Arrays
 
 _STEPS_PER_UNIT = 16  # frames are layer-normalised, so 8 bits at this step hold nearly all of them
 _POSITION_RIDGE = 0.02  # spares the channels whose position signal hardly moves within a window
+_LEAST_UNMERGED = 2  # layers. Merging any earlier changes the features much more.
 
 
 class Layers(NamedTuple):
@@ -24,7 +25,8 @@ class Layers(NamedTuple):
     @classmethod
     def up_to(cls, top: int, merge: bool = False) -> Layers:
         lower, pooled = max(1, round(top * 2 / 3)), tuple(range(top // 3 + 1, top + 1))
-        return cls(top, lower, pooled, 1 + round(top * 2 / 9) if merge else None)
+        below = round(top * 2 / 9)
+        return cls(top, lower, pooled, below + 1 if merge and below >= _LEAST_UNMERGED else None)
 
 
 def views(outputs: dict[int, Any], positions: Any, weights: Any, layers: Layers) -> dict[str, Any]:
