@@ -1,6 +1,9 @@
 """GMM statistics and whisper-small on a GPU. The weights are random: only time is measured."""
 
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +55,7 @@ def gpu(folder: Path) -> None:
     clips = write_clips(folder, 2048)
     recipe = UsualRecipe(checkpoint, "cuda")
     peer = {"transformers": 640 / best_time(partial(recipe.embed, recipe.prepare(clips[:64])))}
-    network = WhisperTorch(find_checkpoint(checkpoint), Layers.up_to(9), "cuda")
+    network = WhisperTorch(find_checkpoint(checkpoint), Layers.up_to(9, merge=True), "cuda")
     mels = [log_mel(clip, RATE, 80) for clip in np.split(speech(640), 64)]
     with Workers(4).started() as workers:
         ours = (
@@ -62,7 +65,27 @@ def gpu(folder: Path) -> None:
         )
     report("whisper-small, spectrograms to features", "times real time", ours, peer)
 
-    peer = {"transformers": 640 / best_time(lambda: recipe.embed(recipe.prepare(clips[:64])))}
+    _from_files(checkpoint, recipe, clips)
+
+
+def _from_files(checkpoint: str, recipe, clips: list[Path]) -> None:
+    def theirs(threads: int) -> None:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(lambda x: recipe.embed(recipe.prepare(x)), batched(clips[:1024], 64)))
+
+    peer = {"transformers": 10_240 / min(best_time(partial(theirs, n), 1) for n in (1, 4, 8))}
     model = isogloss.train(DEMO, f"encoder:model={checkpoint}", window=10, device="cuda")
-    seconds = best_time(lambda: list(isogloss.identify(model, clips, device="cuda")), 2)
-    report("whisper-small, files to answers", "times real time", 20480 / seconds, peer)
+    rows = [isogloss.Utterance(str(i), str(clips[i % len(clips)])) for i in range(16_384)]
+    for detector in ("energy", "neural"):
+        own = replace(model, analysis=model.analysis._replace(detector=detector))
+        for title, some, run in (
+            ("threads", rows[:1024], {}),
+            ("processes, with their start", rows, {"processes": True, "jobs": 13}),
+        ):
+            work = partial(_identify, own, some, **run)
+            ours = 10 * len(some) / best_time(work, 1, warm=not run)
+            report(f"Files to answers, {detector} detector, {title}", "times real time", ours, peer)
+
+
+def _identify(model: isogloss.Model, rows: list, **run: object) -> None:
+    assert all(x.status != "error" for x in isogloss.identify(model, rows, device="cuda", **run))
