@@ -103,7 +103,7 @@ def test_it_says_when_routing_does_not_pay(replayed):
 
 def test_the_most_particular_cost_holds(tmp_path):
     (tmp_path / "c.csv").write_text(
-        "Outcome;Dialect;Answer;Cost\nwrong;;;10\nwrong;A;b;1\nwrong;a;;2\nwrong;;b;3\n\n"
+        "Outcome;Dialect;Answer;Cost;Note\nwrong;;;10;dear\nwrong;A;b;1\nwrong;a;;2\nwrong;;b;3\n\n"
         "fallback;;;0,5\nfallback;c;;0\nsecond;;;0,25\n"
     )
     costs = as_costs(tmp_path / "c.csv", "abc", "abc")
@@ -117,6 +117,8 @@ def test_the_most_particular_cost_holds(tmp_path):
     [
         ("", "needs the columns"),
         ("outcome,cost,dialekt\n", "needs the columns"),
+        ("outcome,cost,accent\nsecond,1,A\n", "call it dialect or answer"),
+        ("outcome,cost,cost\n", "first row has 'outcome', 'cost', 'cost'"),
         ("outcome,cost\nwrong,1\n", "needs a cost for fallback"),
         ("outcome,cost\nwrong,1\nwrong,2\n", "row 3: An earlier row"),
         ("outcome,cost\nwrong,1,5\n", "row 2: it has more cells"),

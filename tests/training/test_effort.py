@@ -16,7 +16,7 @@ def encoders(corpus, systems, recipe=None, **options):
 @pytest.mark.parametrize("effort", ["fast", "default", "best"])
 def test_an_effort_is_its_checkpoint_for_every_system_on_an_encoder(corpus, effort, tmp_path):
     plain = EncoderOptions(**EFFORTS.get(effort, {}))
-    expected = replace(plain, merge_frames=effort != "best")
+    expected = replace(plain, merge_frames=True)
     assert encoders(corpus, None, effort=effort) == [expected] * 2
     systems = ["encoder:mixtures=8", "gmm", "pooled:frames=encoder", "prsvm"]
     assert encoders(corpus, systems, effort=effort) == [expected] * 2 + [plain] * 2
@@ -27,7 +27,7 @@ def test_an_effort_is_its_checkpoint_for_every_system_on_an_encoder(corpus, effo
 def test_what_a_system_names_is_kept(corpus):
     named, _, layered, _ = encoders(corpus, ["encoder:model=a/b", "encoder:layer=3"], effort="best")
     assert named == EncoderOptions("a/b", merge_frames=True)
-    assert layered == EncoderOptions(EFFORTS["best"]["model"], 3)
+    assert layered == EncoderOptions(EFFORTS["best"]["model"], 3, merge_frames=True)
 
 
 @pytest.mark.parametrize("system", ["gmm", "encoder:model=a/b"])

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from isogloss.core.errors import OptionError, unknown
@@ -69,11 +70,14 @@ def _read(path: Path) -> list[tuple[str, dict[str, str]]]:
         raise OptionError(f"Cannot read {path}: {error.strerror}.") from error
     numbered = [(number, row) for number, row in enumerate(table, 1) if "".join(row).strip()]
     header = [label_key(cell) for cell in numbered[0][1]] if numbered else []
-    named = sorted(filter(None, header), key=lambda name: name not in _COLUMNS[:2])
-    if set(named[:2]) != set(_COLUMNS[:2]) or not set(named) <= set(_COLUMNS):
+    # A column of notes is harmless, but a misspelt one would make its row hold for everyone.
+    misspelt = [x for x in header if x not in _COLUMNS and get_close_matches(x, _COLUMNS)]
+    repeated = any(header.count(name) > 1 for name in _COLUMNS)
+    if misspelt or repeated or not set(_COLUMNS[:2]) <= set(header):
+        found = ", ".join(map(repr, filter(None, header[:10]))) or "nothing"
         raise OptionError(
-            f"{path} needs the columns outcome and cost, and may also have dialect and answer. "
-            f"An outcome is one of: {', '.join(_OUTCOMES)}."
+            f"{path} needs the columns outcome and cost, and may also have dialect and answer, but "
+            f"its first row has {found}. An outcome is one of: {', '.join(_OUTCOMES)}."
         )
     rows = []
     for number, row in numbered[1:]:
@@ -90,6 +94,10 @@ def _case(row: Mapping[str, str], dialects: Sequence[str], answers: Sequence[str
     outcome = label_key(row.get("outcome", ""))
     if outcome not in _OUTCOMES:
         raise OptionError(unknown("outcome", outcome, _OUTCOMES))
+    keys = set(map(label_key, [*dialects, *answers]))
+    for heading in row.keys() - _COLUMNS:
+        if label_key(row[heading]) in keys:
+            raise OptionError(f"The column {heading!r} has a dialect: call it dialect or answer.")
     dialect, answer = _label(row.get("dialect"), dialects), _label(row.get("answer"), answers)
     if answer and (outcome != "wrong" or answer == dialect):
         raise OptionError("Only a wrong outcome has an answer, which is not the dialect itself.")

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,15 +14,13 @@ from isogloss.core.errors import ModelError, OptionError
 from isogloss.core.extras import require_extra
 from isogloss.core.labels import label_key
 from isogloss.core.options import Options, option
-from isogloss.frontends.base import FrontEnd, moved_weights
-from isogloss.frontends.but.folder import is_folder
 from isogloss.frontends.encoder.checkpoint import (
     Checkpoint,
     anchored,
-    find_checkpoint,
     is_classifier,
     reading,
 )
+from isogloss.frontends.encoder.pretrained import CheckpointFrontEnd
 from isogloss.frontends.mfcc import Mfcc, MfccOptions
 from isogloss.runtime.files import make_key
 
@@ -39,7 +36,7 @@ class ClassifierOptions(Options):
         object.__setattr__(self, "model", anchored(self.model))
 
 
-class Classifier(FrontEnd):
+class Classifier(CheckpointFrontEnd):
     """A transformers audio-classification checkpoint, run on each window. It needs the torch extra.
 
     "frames" (1, outputs) are its log-probabilities, and "outputs" the keys of their labels.
@@ -50,20 +47,11 @@ class Classifier(FrontEnd):
     options_type = ClassifierOptions
     options: ClassifierOptions
 
-    @classmethod
-    def relocated(cls, values: Mapping[str, Any], place: Path) -> dict[str, str]:
-        return moved_weights("model", values, place, not is_folder(place))
-
-    @property
-    def title(self) -> str:
-        return self.options.model
-
     def prepare(self, device: str) -> None:
         if not self.options.model:
             raise OptionError("A classifier needs its checkpoint: classifier:model=OWNER/NAME.")
         require_torch(self.options.model)
-        self.checkpoint = find_checkpoint(self.options.model, self.weights, self.commit)
-        self.weights, self.commit = self.checkpoint.checksum, self.checkpoint.commit
+        self.find_weights()
         with reading(self.options.model):
             self._outputs = output_keys(labels_of(self.checkpoint.config, self.options.model))
         self._device = device

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -13,16 +13,14 @@ from isogloss.core.arrays import Array
 from isogloss.core.errors import ModelError
 from isogloss.core.extras import require_extra
 from isogloss.core.options import Options, option
-from isogloss.frontends.base import moved_weights
-from isogloss.frontends.but.folder import is_folder
 from isogloss.frontends.encoder import hub
 from isogloss.frontends.encoder.checkpoint import (
     Checkpoint,
     anchored,
-    find_checkpoint,
     is_ctc,
     reading,
 )
+from isogloss.frontends.encoder.pretrained import CheckpointFrontEnd
 from isogloss.frontends.recogniser import Recogniser, runs
 
 
@@ -34,10 +32,11 @@ class CtcOptions(Options):
         object.__setattr__(self, "tokens", anchored(self.tokens))
 
 
-class Ctc(Recogniser):
+class Ctc(Recogniser, CheckpointFrontEnd):
     """A CTC model's letters or phones, chosen by `tokens=OWNER/NAME`. It needs the torch extra."""
 
     name = "ctc"
+    named_by = "tokens"
     options_type = CtcOptions
     options: CtcOptions
 
@@ -47,14 +46,9 @@ class Ctc(Recogniser):
         on_hub = hub.NAME.fullmatch(tokens) and not os.path.exists(folder.parent)
         return bool(on_hub) or os.path.isfile(folder / "config.json")
 
-    @classmethod
-    def relocated(cls, values: Mapping[str, Any], place: Path) -> dict[str, str]:
-        return moved_weights("tokens", values, place, not is_folder(place))
-
     def prepare(self, device: str) -> None:
         require_extra("torch", f"The CTC model {self.options.tokens}", "torch", "transformers")
-        self.checkpoint = find_checkpoint(self.options.tokens, self.weights, self.commit)
-        self.weights, self.commit = self.checkpoint.checksum, self.checkpoint.commit
+        self.find_weights()
         self._device = device
         _load(self.checkpoint, device)
 

@@ -9,10 +9,9 @@ from dataclasses import replace
 from isogloss.core.errors import ModelError, if_weights_are_missing
 from isogloss.frontends.base import Source, public_name
 from isogloss.frontends.but import But
-from isogloss.frontends.classifier import Classifier
-from isogloss.frontends.ctc import Ctc
 from isogloss.frontends.encoder import Encoder, packing
 from isogloss.frontends.encoder.checkpoint import Checkpoint
+from isogloss.frontends.encoder.pretrained import CheckpointFrontEnd
 from isogloss.frontends.sphinx import Sphinx
 from isogloss.inference.networks import Networks
 from isogloss.inference.scorer import Part
@@ -24,7 +23,6 @@ from isogloss.voices import segmentation
 
 log = logging.getLogger("isogloss")
 
-_Pretrained = Encoder | Ctc | Classifier
 _BUT_LICENCE = "research and education only"
 _WHOLE_CHECKPOINT = "A bundle is made from the checkpoint itself. Name a copy: --encoder FOLDER."
 
@@ -60,7 +58,7 @@ def needs(model: Model) -> list[str]:
             found.append(f"a copy of the BUT recogniser {name}, given with --encoder FOLDER")
         elif isinstance(source, Sphinx):
             found.append("isogloss's sphinx extra")
-        elif isinstance(source, _Pretrained) and not files:  # not as `bundle` made it
+        elif isinstance(source, CheckpointFrontEnd) and not files:  # not as `bundle` made it
             found.append(f"a download of {name}")
         elif files and not (isinstance(source, Encoder) and packing.is_whisper(files)):
             found.append("isogloss's torch extra")
@@ -71,10 +69,10 @@ def needs(model: Model) -> list[str]:
 def _with_networks(model: Model) -> Model:
     parts = [*model.parts, model.distance]
     prepared = [part.source for part in model.identifier(CPU).parts]
-    users: dict[Checkpoint, list[_Pretrained]] = defaultdict(list)
+    users: dict[Checkpoint, list[CheckpointFrontEnd]] = defaultdict(list)
     licences: dict[str, str | None] = {}
     for source in prepared:
-        if isinstance(source, _Pretrained):
+        if isinstance(source, CheckpointFrontEnd):
             users[source.checkpoint].append(source)
         elif isinstance(source, But):
             licences[source.title] = _BUT_LICENCE
@@ -101,7 +99,7 @@ def _with_networks(model: Model) -> Model:
     return replace(model, parts=tuple(moved[:-1]), distance=moved[-1], networks=networks)
 
 
-def _files(checkpoint: Checkpoint, sources: Sequence[_Pretrained]) -> packing.Files:
+def _files(checkpoint: Checkpoint, sources: Sequence[CheckpointFrontEnd]) -> packing.Files:
     """As little of the checkpoint as serves all the `sources` that read it."""
     encoders = [source for source in sources if isinstance(source, Encoder)]
     if checkpoint.is_whisper and len(encoders) == len(sources):

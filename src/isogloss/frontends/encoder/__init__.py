@@ -2,10 +2,9 @@
 
 import math
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -15,9 +14,8 @@ from isogloss.core.arrays import Arrays
 from isogloss.core.errors import ModelError, OptionError
 from isogloss.core.extras import require_extra
 from isogloss.core.options import Options, option
-from isogloss.frontends.base import FrontEnd, moved_weights
-from isogloss.frontends.but.folder import is_folder
-from isogloss.frontends.encoder.checkpoint import Checkpoint, anchored, find_checkpoint
+from isogloss.frontends.encoder.checkpoint import Checkpoint, anchored
+from isogloss.frontends.encoder.pretrained import CheckpointFrontEnd
 from isogloss.frontends.encoder.views import Layers
 from isogloss.runtime.devices import CPU
 
@@ -26,7 +24,7 @@ Network = Callable[[Sequence[Window]], list[Arrays]]
 # The options that `train --effort` stands for.
 EFFORTS: dict[str, dict[str, Any]] = {
     "fast": {"model": "openai/whisper-base"},
-    "best": {"model": "openai/whisper-large-v3-turbo", "merge_frames": False},
+    "best": {"model": "openai/whisper-large-v3-turbo"},
 }
 _DEVICE_BATCH = 128
 _loading = threading.Lock()
@@ -59,7 +57,7 @@ class EncoderOptions(Options):
         object.__setattr__(self, "model", anchored(self.model))
 
 
-class Encoder(FrontEnd):
+class Encoder(CheckpointFrontEnd):
     """One pass of a pretrained encoder: two layers' frames, and several layers' statistics.
 
     "speech" (frames,) marks the frames that are not in a pause.
@@ -69,29 +67,19 @@ class Encoder(FrontEnd):
     options_type = EncoderOptions
     options: EncoderOptions
 
-    @classmethod
-    def relocated(cls, values: Mapping[str, Any], place: Path) -> dict[str, str]:
-        return moved_weights("model", values, place, not is_folder(place))
-
-    @property
-    def title(self) -> str:
-        return self.options.model
-
     @property
     def top_layer(self) -> int:
         """The highest layer that is run, from 1. It must be prepared."""
         return self._layers.top
 
     def prepare(self, device: str) -> None:
-        checkpoint = find_checkpoint(self.options.model, self.weights, self.commit)
-        self.weights, self.commit = checkpoint.checksum, checkpoint.commit
+        checkpoint = self.find_weights()
         if checkpoint.depth < 1:
             raise ModelError(f"{checkpoint.source} does not say how many layers it has.")
         depth, layer = checkpoint.depth, self.options.layer
         top = math.ceil(0.75 * depth) if layer is None else depth if layer == -1 else layer
         if not 1 <= top <= depth:
             raise OptionError(f"layer={layer}, but {checkpoint.source} has {depth}, from 1.")
-        self.checkpoint = checkpoint
         self._layers = Layers.up_to(top, self.options.merge_frames and checkpoint.is_whisper)
         self._device = device
         self.batch = 1 if device == CPU else _DEVICE_BATCH
