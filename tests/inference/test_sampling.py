@@ -60,6 +60,13 @@ def test_a_file_that_is_cut_short_is_not_given_its_headers_length(model, lecture
     assert model.identify(cut, until_sure=True) == model.identify(cut)
 
 
+def test_a_file_that_is_longer_than_its_header_says_is_heard_whole(model, lecture, tmp_path):
+    data = bytearray(lecture.read_bytes())
+    data[22:26] = (550 * 16_000).to_bytes(4)  # the count of samples in FLAC's STREAMINFO
+    (longer := tmp_path / "longer.flac").write_bytes(data)
+    assert model.identify(longer, until_sure=True).seconds == 600
+
+
 @pytest.mark.parametrize(("counts", "settled"), [((15, 1), True), ((9, 8), False), ((5, 0), False)])
 def test_the_main_voice_must_be_settled_too(model, counts, settled):
     def window(voice):

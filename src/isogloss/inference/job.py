@@ -122,7 +122,8 @@ class Job:
         if not self.until_sure or utterance.turns is not None or self.identifier.sources.streams:
             return False
         with suppress(AudioError):  # which reading it will meet again, and report
-            return any(samples_of(utterance.start, reader.end_of(utterance)))
+            is_long = any(samples_of(utterance.start, reader.end_of(utterance)))
+            return is_long and not reader.runs_past_header(utterance)
         return False
 
     def _sampled_tracks(

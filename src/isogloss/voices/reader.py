@@ -54,6 +54,13 @@ class Reader:
         """Where it ends, in seconds into its file, by the header. Raises AudioError if no audio."""
         return min(utterance.end or math.inf, self.open(utterance.path).header().seconds)
 
+    def runs_past_header(self, utterance: Utterance) -> bool:
+        """Whether it goes on for over a second after `end_of`, as an MP3 without an index may."""
+        last = self.end_of(utterance)
+        end = min(utterance.end or math.inf, last + 2)
+        blocks = self.open(utterance.path).read(sides.RATE, last - 1, end)
+        return sum(map(len, blocks)) > 2 * sides.RATE
+
     def open(self, path: str) -> AudioFile | Samples:
         if path not in self._files:
             if len(self._files) == self._most:
