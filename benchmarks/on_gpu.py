@@ -55,7 +55,7 @@ def gpu(folder: Path) -> None:
     clips = write_clips(folder, 2048)
     recipe = UsualRecipe(checkpoint, "cuda")
     peer = {"transformers": 640 / best_time(partial(recipe.embed, recipe.prepare(clips[:64])))}
-    network = WhisperTorch(find_checkpoint(checkpoint), Layers.up_to(9, merge=True), "cuda")
+    network = WhisperTorch(find_checkpoint(checkpoint), Layers.up_to(9), "cuda")
     mels = [log_mel(clip, RATE, 80) for clip in np.split(speech(640), 64)]
     with Workers(4).started() as workers:
         ours = (

@@ -106,11 +106,12 @@ def test_bad_checkpoints(tmp_path, monkeypatch):
         prepared(folder)
 
 
-@pytest.mark.parametrize(("layers", "merges"), [(6, False), (12, True)])
-def test_only_a_deep_encoder_merges_frames_and_they_keep_their_times(tmp_path, layers, merges):
-    folder = write_whisper(tmp_path / "w", layers=layers)
+def test_only_a_deep_encoder_merges_frames_and_they_keep_their_times(tmp_path):
+    folder = write_whisper(tmp_path / "w", layers=12)
     plain, merged = prepared(folder), prepared(folder, merge_frames=True)
-    assert (plain.identity != merged.identity) == merges
+    assert plain.identity != merged.identity
     ours = frames(merged)
     assert ours.shape == frames(plain).shape
-    assert np.array_equal(ours[:-1:2], ours[1::2]) == merges
+    np.testing.assert_array_equal(ours[:-1:2], ours[1::2])
+    with pytest.raises(OptionError, match="layer 7 or higher"):
+        prepared(folder, layer=6, merge_frames=True)

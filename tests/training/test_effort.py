@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from isogloss import OptionError
@@ -15,19 +13,18 @@ def encoders(corpus, systems, recipe=None, **options):
 
 @pytest.mark.parametrize("effort", ["fast", "default", "best"])
 def test_an_effort_is_its_checkpoint_for_every_system_on_an_encoder(corpus, effort, tmp_path):
-    plain = EncoderOptions(**EFFORTS.get(effort, {}))
-    expected = replace(plain, merge_frames=True)
+    expected = EncoderOptions(**EFFORTS.get(effort, {}))
     assert encoders(corpus, None, effort=effort) == [expected] * 2
     systems = ["encoder:mixtures=8", "gmm", "pooled:frames=encoder", "prsvm"]
-    assert encoders(corpus, systems, effort=effort) == [expected] * 2 + [plain] * 2
+    assert encoders(corpus, systems, effort=effort) == [expected] * 4
     (tmp_path / "x.toml").write_text(f'effort = "{effort}"')
     assert encoders(corpus, None, tmp_path / "x.toml") == [expected] * 2
 
 
 def test_what_a_system_names_is_kept(corpus):
     named, _, layered, _ = encoders(corpus, ["encoder:model=a/b", "encoder:layer=3"], effort="best")
-    assert named == EncoderOptions("a/b", merge_frames=True)
-    assert layered == EncoderOptions(EFFORTS["best"]["model"], 3, merge_frames=True)
+    assert named == EncoderOptions("a/b")
+    assert layered == EncoderOptions(EFFORTS["best"]["model"], 3)
 
 
 @pytest.mark.parametrize("system", ["gmm", "encoder:model=a/b"])

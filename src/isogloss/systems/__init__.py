@@ -18,10 +18,10 @@ SYSTEMS: dict[str, type[System]] = {
 # Names for several systems fused. An option goes to each part that has it.
 _SUPERVECTOR = (
     "gmm-svm:frames=encoder,mixtures=128,dims=256,align=48,measure=both,pauses=false,augment=1,"
-    "invariance=5,merge_frames=true"
+    "invariance=5"
 )
 BUNDLES: dict[str, tuple[str, ...]] = {
-    "encoder": (_SUPERVECTOR, "pooled:frames=encoder,augment=1,merge_frames=true"),
+    "encoder": (_SUPERVECTOR, "pooled:frames=encoder,augment=1"),
     "supervector": (_SUPERVECTOR,),
 }
 DEFAULT_SYSTEM, DEFAULT_TOKEN_SYSTEM = "encoder", "prsvm"

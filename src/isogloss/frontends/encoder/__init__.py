@@ -50,7 +50,7 @@ class EncoderOptions(Options):
     merge_frames: bool = option(
         False,
         "Average Whisper's frames in pairs, from about a quarter of the way up. That saves two "
-        "fifths of its time. Under seven layers are too few for it, and run as they are.",
+        "fifths of its time, for a little accuracy. It needs seven layers or more to be run.",
     )
 
     def __post_init__(self) -> None:
@@ -81,6 +81,8 @@ class Encoder(CheckpointFrontEnd):
         if not 1 <= top <= depth:
             raise OptionError(f"layer={layer}, but {checkpoint.source} has {depth}, from 1.")
         self._layers = Layers.up_to(top, self.options.merge_frames and checkpoint.is_whisper)
+        if self.options.merge_frames and not self._layers.first_merged:
+            raise OptionError("merge_frames needs a Whisper that is run to layer 7 or higher.")
         self._device = device
         self.batch = 1 if device == CPU else _DEVICE_BATCH
         self._network()
