@@ -110,9 +110,9 @@ def test_a_run_outside_the_training_conditions_is_told_once(
 def test_the_supervector_learns_the_dialect_and_not_its_microphone(
     training, held_out, tiny, tmp_path
 ):
-    random, labels = np.random.default_rng(0), training.labels[:2]
+    random = np.random.default_rng(0)
 
-    def recorded(corpus, noisy):
+    def recorded(corpus, labels, noisy):
         """One dialect with a hiss and the other muffled."""
         rows = [u for u in corpus if u.dialect in labels]
         for u in rows:
@@ -123,13 +123,15 @@ def test_the_supervector_learns_the_dialect_and_not_its_microphone(
                 samples = sosfilt(butter(2, 2500, fs=16_000, output="sos"), samples)
             yield u._replace(path=str(write_audio(tmp_path / f"{u.id}.wav", samples)))
 
-    rows, swapped = list(recorded(training, labels[0])), list(recorded(held_out, labels[1]))
-    default, plain = (
-        isogloss.evaluate(isogloss.train(rows, system, audit=False), swapped).balanced_accuracy
-        for system in (
-            f"supervector:model={tiny}",
-            f"supervector:model={tiny},invariance=0,pauses=true",
-        )
-    )
+    def accuracies(labels):
+        rows = list(recorded(training, labels, labels[0]))
+        swapped = list(recorded(held_out, labels, labels[1]))
+        for options in ("", ",invariance=0,pauses=true"):
+            model = isogloss.train(rows, f"supervector:model={tiny}{options}", audit=False)
+            yield isogloss.evaluate(model, swapped).balanced_accuracy
+
+    # One pair has only 24 test clips, and the draw of the simulated copies moves several of them.
+    pairs = training.labels[:2], training.labels[2:]
+    default, plain = np.mean([list(accuracies(labels)) for labels in pairs], axis=0)
     assert default > 0.8
-    assert default > plain + 0.1
+    assert default > plain + 0.2
