@@ -8,6 +8,7 @@ from fractions import Fraction
 import av
 import numpy as np
 from common import RATE
+from scipy.signal import fftconvolve
 
 # A codec, its container, its sample rate and its bit rate.
 CODECS = [
@@ -18,7 +19,7 @@ CODECS = [
     ("wmav2", "asf", 16_000, 24_000),
     ("adpcm_ima_wav", "wav", 16_000, 64_000),
 ]
-FAULTS = ("filter", "noise", "echo", "compression")
+FAULTS = ("filter", "noise", "echo", "compression")  # and on request, "room"
 COLOURS = ("white", "pink", "brown", "blue")
 
 
@@ -60,14 +61,28 @@ def _frame(samples: np.ndarray) -> av.AudioFrame:
     return frame
 
 
+def in_room(samples: np.ndarray, size: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """As heard a metre away, anywhere in a room of this `size` in metres: by the image method."""
+    mouth = random.uniform(1.1, size - 1.1)
+    direction = random.standard_normal(3)
+    microphone = mouth + direction / np.linalg.norm(direction)
+    cells = np.stack(np.meshgrid(*[np.arange(-20, 21)] * 3), axis=-1).reshape(-1, 3)
+    images = cells * size + np.where(cells % 2, size - mouth, mouth)
+    metres = np.linalg.norm(images - microphone, axis=1)
+    delays = np.rint((metres - 1) / 343 * RATE).astype(int)
+    response = np.bincount(delays, (-0.87) ** np.abs(cells).sum(axis=1) / metres)
+    return fftconvolve(samples, response)[: len(samples)]
+
+
 @dataclass(frozen=True)
 class Channel:
-    """A background sound, then FFmpeg's filters, then a codec. Any may be missing."""
+    """A room, a background sound, FFmpeg's filters and a codec, in turn. Any may be missing."""
 
     background: np.ndarray | None = None
     decibels: float = 0.0  # by which the background lies under the speech
     filters: tuple[tuple[str, str], ...] = ()
     codec: tuple[str, str, int, int] | None = None
+    room: np.ndarray | None = None  # its size in metres
 
     @classmethod
     def draw(
@@ -87,10 +102,11 @@ class Channel:
             filters.append(("acompressor", f"threshold=0.015:ratio={random.uniform(3, 10)}"))
             codec = CODECS[random.integers(len(CODECS))]
         sound = background if "noise" in faults else None
-        return cls(sound, random.uniform(12, 20), tuple(filters), codec)
+        room = random.uniform([3, 3, 2.4], [8, 6, 3.5]) if "room" in faults else None
+        return cls(sound, random.uniform(12, 20), tuple(filters), codec, room)
 
     def __call__(self, samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        samples = _levelled(samples)
+        samples = _levelled(samples if self.room is None else in_room(samples, self.room, random))
         if self.background is not None:
             start = random.integers(len(self.background))
             noise = self.background.take(np.arange(start, start + len(samples)), mode="wrap")
@@ -100,9 +116,13 @@ class Channel:
 
 
 def draw_channels(
-    count: int, seed: int, recorded: Sequence[np.ndarray], all_faults: bool = False
+    count: int,
+    seed: int,
+    recorded: Sequence[np.ndarray],
+    all_faults: bool = False,
+    faults: Sequence[str] = FAULTS,
 ) -> list[Channel]:
-    """Channels with one of the `FAULTS` each, in turn, or with them all.
+    """Channels with one of the `faults` each, in turn, or with them all.
 
     Their backgrounds are FFmpeg's noises and the `recorded` sounds.
     """
@@ -111,7 +131,7 @@ def draw_channels(
     backgrounds = [*noises, *recorded]
     order = np.resize(random.permutation(len(backgrounds)), count)
     return [
-        Channel.draw(FAULTS if all_faults else [FAULTS[i % len(FAULTS)]], backgrounds[k], random)
+        Channel.draw(faults if all_faults else [faults[i % len(faults)]], backgrounds[k], random)
         for i, k in enumerate(order)
     ]
 

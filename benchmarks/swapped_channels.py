@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pooling
-from channels import Channel, draw_channels
+from channels import FAULTS, Channel, draw_channels
 from common import RATE, decode, write_wav
 
 import isogloss
@@ -36,15 +36,18 @@ def through(rows: list, channels: dict[str, Channel], folder: Path, seconds: flo
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=isogloss.load_corpus, help="with a fold column")
-    parser.add_argument("systems", nargs="*", default=["encoder", "supervector"])
+    parser.add_argument("systems", nargs="*", default=["encoder", "encoder:invariance=0"])
     parser.add_argument("--sounds", type=Path, help="a folder of music or talk, for backgrounds")
     parser.add_argument("--seconds", type=float, default=600, help="to use of each recording")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--all-faults", action="store_true", help="give each channel all four")
+    parser.add_argument("--all-faults", action="store_true", help="give each channel them all")
+    parser.add_argument("--faults", default=",".join(FAULTS), help="or room, among them")
     given = parser.parse_intermixed_args()
     labels, first = given.corpus.labels, min(u.fold for u in given.corpus)
     sounds = [decode(u.path) for u in isogloss.load_corpus(given.sounds)] if given.sounds else []
-    drawn = draw_channels(len(labels), given.seed, sounds, given.all_faults)
+    drawn = draw_channels(
+        len(labels), given.seed, sounds, given.all_faults, given.faults.split(",")
+    )
     own, swapped = (dict(zip(labels, drawn[i:] + drawn[:i], strict=True)) for i in (0, 1))
     training = [u for u in given.corpus if u.fold != first]
     test = [u for u in given.corpus if u.fold == first]

@@ -4,7 +4,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from isogloss.stats import metrics
-from isogloss.stats.calibration import balanced_weights, fit_calibration
+from isogloss.stats.calibration import balanced_weights, channel_shifts, fit_calibration
 
 
 def simulate(random, truth, strengths, seconds=None):
@@ -76,3 +76,30 @@ def test_ten_perfect_speakers_do_not_give_certainty():
 def test_a_talkative_speaker_does_not_own_a_class():
     weights = balanced_weights(np.repeat([0, 1], [101, 1]), np.repeat([0, 1, 2], [100, 1, 1]))
     assert [weights[:100].sum(), *weights[100:]] == pytest.approx([5 / 11, 0.5 / 11, 0.5])
+
+
+def test_shifts_of_the_channels_are_told_from_what_any_copy_loses():
+    random = np.random.default_rng(0)
+    truth, sites = random.integers(0, 2, (2, 2000))
+    real = np.array([[[0.3, -0.3]], [[-0.1, 0.1]]])
+    changes = real[sites] - 0.5 * np.eye(2)[truth][:, None] + random.normal(0, 0.1, (2000, 1, 2))
+    found = channel_shifts(changes, truth, sites)
+    np.testing.assert_allclose(found[0] - found[1], real[0] - real[1], atol=0.02)
+
+
+def test_a_system_that_hears_the_channel_takes_it_out_of_another():
+    random = np.random.default_rng(0)
+    truth, seconds = random.integers(0, 4, 3000), np.full(3000, 5.0)
+    dialect = np.eye(4)[:, None] * np.array([1.0, 0.1])[:, None]
+    shifts = np.eye(4)[:, None] * np.array([1.0, 3.0])[:, None]
+    clean = dialect[truth] + random.normal(0, 0.3, (3000, 2, 4))
+
+    def swapped_accuracy(**known):
+        calibration = fit_calibration(
+            clean + shifts[truth], seconds, truth, np.arange(3000), **known
+        )
+        answers = calibration(clean + shifts[(truth + 1) % 4], seconds).argmax(axis=1)
+        return np.mean(answers == truth)
+
+    assert swapped_accuracy() < 0.1
+    assert swapped_accuracy(shifts=shifts) > np.mean(clean[:, 0].argmax(axis=1) == truth) - 0.03

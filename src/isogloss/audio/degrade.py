@@ -10,9 +10,9 @@ from collections.abc import Callable
 import av
 import numpy as np
 import scipy.fft
-from numpy.lib.stride_tricks import sliding_window_view
 
 from isogloss.audio import backgrounds
+from isogloss.audio.filtering import as_loud, filtered, resynthesised, short_spectra
 from isogloss.audio.speech import HOPS_PER_SECOND
 from isogloss.audio.windows import Window
 from isogloss.core.arrays import Array
@@ -37,21 +37,17 @@ def degrade(window: Window, random: np.random.Generator) -> Window:
     samples = window.samples
     for fault, chance in FAULTS.items():
         if random.random() < chance:
-            samples = _as_loud(fault(samples, window.rate, random), window.samples)
+            samples = as_loud(fault(samples, window.rate, random), window.samples)
     return window._replace(samples=samples)
 
 
 def _suppress_noise(samples: Array, rate: int, random: np.random.Generator) -> Array:
     """As phones do: what lies near a frequency's quietest level is turned down."""
-    hop = rate * 16 // 1000
-    taper = np.sqrt(np.hanning(2 * hop + 1)[:-1], dtype=np.float32)
-    frames = sliding_window_view(np.pad(samples, (hop, 2 * hop), "reflect"), 2 * hop)[::hop]
-    spectra = scipy.fft.rfft(frames * taper)
+    spectra = short_spectra(samples, rate)
     power = np.abs(spectra) ** 2
     floor = np.quantile(power, 0.2, axis=0) * random.uniform(4, 12) + 1e-12
     gains = np.maximum(power / (power + floor), 0.02) ** random.uniform(1, 2)
-    frames = scipy.fft.irfft(spectra * gains) * taper
-    return np.asarray((frames[1:, :hop] + frames[:-1, hop:]).ravel()[: len(samples)])
+    return resynthesised(spectra * gains)[: len(samples)]
 
 
 def _reverberate(samples: Array, rate: int, random: np.random.Generator) -> Array:
@@ -65,18 +61,18 @@ def _reverberate(samples: Array, rate: int, random: np.random.Generator) -> Arra
         delays = random.integers(rate * 3 // 1000, len(response), echoes)
         response[delays] = random.uniform(0.1, 0.6, echoes)
     response[0] = 1
-    return _filtered(samples, rate, lambda hertz: scipy.fft.rfft(response, 2 * len(hertz) - 2))
+    return filtered(samples, rate, lambda hertz: scipy.fft.rfft(response, 2 * len(hertz) - 2))
 
 
 def _add_background(samples: Array, rate: int, random: np.random.Generator) -> Array:
     make = list(_BACKGROUNDS)[random.choice(len(_BACKGROUNDS), p=list(_BACKGROUNDS.values()))]
-    sound = _filtered(make(samples, rate, random), rate, lambda hertz: _bands(hertz, 8, 5, random))
-    return np.asarray(samples + _as_loud(sound, samples) * 10 ** (-random.uniform(8, 30) / 20))
+    sound = filtered(make(samples, rate, random), rate, lambda hertz: _bands(hertz, 8, 5, random))
+    return np.asarray(samples + as_loud(sound, samples) * 10 ** (-random.uniform(8, 30) / 20))
 
 
 def _colour(samples: Array, rate: int, random: np.random.Generator) -> Array:
     """A microphone's response: a gain for each octave, and a smaller one for each third."""
-    return _filtered(
+    return filtered(
         samples, rate, lambda hertz: _bands(hertz, 8, 5, random) * _bands(hertz, 22, 3, random)
     )
 
@@ -85,7 +81,7 @@ def _narrow(samples: Array, rate: int, random: np.random.Generator) -> Array:
     """A loss of bass, and of treble by a slope that may be gentle or sheer."""
     low, high = random.uniform(20, 450), 2_500 * 3 ** random.random()
     slope = random.choice([4, 8, 16, 64])
-    return _filtered(
+    return filtered(
         samples,
         rate,
         lambda hertz: ((1 + (low / (hertz + 1)) ** 4) * (1 + (hertz / high) ** slope)) ** -0.5,
@@ -139,19 +135,7 @@ FAULTS: dict[Fault, float] = {
 }
 
 
-def _filtered(samples: Array, rate: int, response: Callable[[Array], Array]) -> Array:
-    """Through a frequency response, a function of Hz, whose impulse lasts a second at most."""
-    size = 2 * scipy.fft.next_fast_len((len(samples) + rate) // 2 + 1, real=True)
-    spectrum = scipy.fft.rfft(samples.astype(np.float32), size)
-    spectrum *= response(np.fft.rfftfreq(size, 1 / rate))
-    return np.asarray(scipy.fft.irfft(spectrum, size)[: len(samples)])
-
-
 def _bands(hertz: Array, count: int, decibels: float, random: np.random.Generator) -> Array:
     """Random gains at `count` pitches from 64 to 8,192 Hz, joined smoothly."""
     gains = random.normal(0, decibels, count)
     return np.asarray(10 ** (np.interp(np.log2(hertz + 1), np.linspace(6, 13, count), gains) / 20))
-
-
-def _as_loud(samples: Array, like: Array) -> Array:
-    return np.asarray(samples * (like.std() / (samples.std() + 1e-12)), np.float32)

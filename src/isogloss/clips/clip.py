@@ -9,12 +9,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from isogloss.audio.samples import Header
+from isogloss.audio.transplant import Transplant
 from isogloss.core.arrays import Array, Arrays
 from isogloss.core.utterance import Spans, Utterance
 from isogloss.frontends.base import Identity, row_count
 from isogloss.frontends.sources import WindowFeatures
 from isogloss.runtime.cache import Cache
 from isogloss.voices.left_out import LeftOut
+
+TRANSPLANTED = 1000  # the number of the copy that is moved to a dialect's site
 
 
 class Features(NamedTuple):
@@ -50,7 +53,9 @@ class Clip:
     digest: str  # SHA-256 of the file; without audio, of the id and the tokens
     signature: tuple[int, ...] = ()  # of the file, to notice a change after hashing
     header: Header | None = None
-    degradation: tuple[int, ...] = ()  # (seed, number from 1) of a simulated channel
+    degradation: tuple[int, ...] = ()  # a copy's seed, its number from 1, and any other key
+    site: str | None = None  # the dialect into whose channel it is transplanted
+    transplant: Transplant | None = None  # until it is extracted, in place of a random channel
     excerpt: bool = False  # used only to learn how duration matters
     # Extraction fills in the rest.
     features: Mapping[Identity, Features] = field(default_factory=dict)  # by source

@@ -69,7 +69,7 @@ class Extractor:
                 clip = summary.describe(clip)
             for stream in sources.streams:
                 features[stream.identity] = Features.holding(stream.read(clip.utterance), seconds)
-            return replace(clip, features=features)
+            return replace(clip, features=features, transplant=None)
 
         return [errors.get(i) or with_features(clip, keys[i]) for i, clip in enumerate(clips)]
 
@@ -95,7 +95,8 @@ class Extractor:
         if not clip.degradation:
             return steps
         random = np.random.default_rng(int(make_key(clip.content[:4], clip.degradation), 16))
-        return (step if isinstance(step, End) else degrade(step, random) for step in steps)
+        channel = clip.transplant or degrade
+        return (step if isinstance(step, End) else channel(step, random) for step in steps)
 
     def _store(
         self,

@@ -57,6 +57,7 @@ class TrainingRecord:
     other: OtherRecord | None = None
     # Confidence, novelty and `other` on held-out speakers, or on the last adaptation's recordings
     usual: dict[str, Distribution] | None = None
+    transplanted: bool = False  # whether the dialects traded channels, which gave them away
 
     @property
     def accuracy(self) -> float | None:

@@ -39,6 +39,10 @@ _DETECTORS = {
     "neural": "A neural detector finds the speech, and tells the voices in a recording apart.",
     "energy": "Speech is found by its energy, and each recording counts as one voice.",
 }
+_TRANSPLANTED = (
+    "The dialects were recorded in different ways, so each was also trained on in the others'\n"
+    "channels. The model now leans far less on the microphone, but is not free of it."
+)
 _MOST_PAIRS = 10
 
 
@@ -108,6 +112,8 @@ def model_summary(model: Model, detailed: bool = False) -> str:
             if risk
             else f"{nameless}, and were grouped by voice."
         )
+    if record.transplanted:
+        notes.append(_TRANSPLANTED)
     if not model.options.calibrate:
         notes.append("Not calibrated: its probabilities only rank the dialects.")
     heading = "On held-out training speakers"
@@ -174,6 +180,8 @@ def _system(model: Model, index: int, detailed: bool) -> str:
         text += f", {swept}={values[swept]:g} chosen on held-out speakers"
     if model.calibration.weights[index] == 0:
         text += "; it added nothing, and has no weight"
+    elif model.calibration.weights[index] < 0:
+        text += "; it hears the channel, and is subtracted"
     lines = [printable(text)]
     if detailed:
         lines.append(printable(" ".join(f"{key}={value}" for key, value in values.items())))

@@ -21,7 +21,7 @@ class Calibration:
     Trust, from 0 to 1, is how much a recording resembles the training data.
     """
 
-    weights: Array  # (systems,), never negative
+    weights: Array  # (systems,); negative only for one that serves to measure the channel
     offsets: Array  # (labels,)
     half_life: float  # seconds at which the gain is half of its limit
     longest: float  # seconds; held-out data says nothing beyond, so the gain stops rising
@@ -66,15 +66,20 @@ def fit_calibration(
     speakers: Array,
     trust: Array | float = 1.0,
     offsets: bool = True,
+    shifts: Array | None = None,
 ) -> Calibration:
     """Learn from held-out `scores` (rows, systems, labels), under equal priors.
 
     Without `offsets` the scores are only scaled, which needs no example of some labels.
+
+    With `channel_shifts`, it is fitted for speech whose channel says nothing of its dialect.
+    Weights may then be negative, so that a system which mostly hears it takes it out of the rest.
     """
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
     _, systems, labels = scores.shape
+    scores = in_every_channel(scores, truth, shifts)
     weight = balanced_weights(truth, speakers)
     centred = scores - scores.mean(axis=2, keepdims=True)
     mean = np.tensordot(weight, centred, 1) if offsets else np.zeros((systems, labels))
@@ -109,18 +114,47 @@ def fit_calibration(
 
     start = np.r_[np.full(systems, 1 / systems), np.zeros(labels), np.log(2)]
     shift = (None, None) if offsets else (0, 0)
-    bounds = [(0, None)] * systems + [shift] * labels + [np.log(_HALF_LIFE_BOUNDS)]
+    least = 0 if shifts is None or systems == 1 else None
+    bounds = [(least, None)] * systems + [shift] * labels + [np.log(_HALF_LIFE_BOUNDS)]
     x = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     weights = x[:systems] / spread
     return Calibration(weights, x[systems:-1] - weights @ mean, float(np.exp(x[-1])), longest)
 
 
+def channel_shifts(changes: Array, truth: Array, sites: Array) -> Array:
+    """(labels, systems, labels): how far each dialect's channel moves the scores.
+
+    `changes` (rows, systems, labels) came of moving recordings of the dialects `truth` into the
+    channels of the dialects `sites`. Any copy loses some of its own dialect's score, so a term for
+    that dialect is fitted beside each site's.
+    """
+    indicators = np.eye(changes.shape[2])
+    design = np.hstack([indicators[sites], indicators[truth]])
+    effects = np.linalg.lstsq(design, changes.reshape(len(changes), -1))[0]
+    return np.asarray(effects[: len(indicators)].reshape(-1, *changes.shape[1:]))
+
+
+def in_every_channel(scores: Array, truth: Array, shifts: Array | None) -> Array:
+    """`scores` (rows, systems, labels), as if each dialect's rows had all the channels in turn."""
+    if shifts is None:
+        return scores
+    turns = np.argsort(np.argsort(truth, kind="stable"))
+    return np.asarray(scores + shifts[turns % len(shifts)] - shifts[truth])
+
+
 def held_out_calibration(
-    scores: Array, seconds: Array, truth: Array, speakers: Array, trust: Array, folds: Array
+    scores: Array,
+    seconds: Array,
+    truth: Array,
+    speakers: Array,
+    trust: Array,
+    folds: Array,
+    shifts: Array | None = None,
 ) -> Array:
     """Log-likelihoods (rows, labels), each from a calibration that did not see its fold."""
     likelihoods = np.empty((len(scores), scores.shape[2]))
     for own in (folds == fold for fold in np.unique(folds)):
-        calibration = fit_calibration(*(x[~own] for x in (scores, seconds, truth, speakers, trust)))
+        rest = (x[~own] for x in (scores, seconds, truth, speakers))
+        calibration = fit_calibration(*rest, trust=trust[~own], shifts=shifts)
         likelihoods[own] = calibration(scores[own], seconds[own], trust[own])
     return likelihoods

@@ -59,6 +59,12 @@ def predictability(views: Sequence[Array], truth: Array, seed: int = 0) -> Predi
     )
 
 
+def separability(views: Sequence[Array], truth: Array) -> float:
+    """The best balanced accuracy with which any view tells any one label from the rest."""
+    alone = [(truth == label)[None].astype(int) for label in range(truth.max() + 1)]
+    return max(float(_accuracies(x, own)[0]) for x in map(_whitened, views) for own in alone)
+
+
 def _margins(points: Array, starts: Array, members: Array) -> Array:
     """(labellings, views): how far each speaker lies towards their own side of a boundary that the
     other speakers set, summed, plus a constant that makes it positive."""

@@ -65,6 +65,11 @@ class System(ABC):
     def __init__(self, options: SystemOptions) -> None:
         self.options = options
 
+    @property
+    def ignores_channel(self) -> bool:
+        """Whether it should learn nothing of the microphone, even if that gives a dialect away."""
+        return False
+
     @abstractmethod
     def fit(self, data: TrainingData, values: Sequence[float]) -> Iterable[Arrays]:
         """Parameters for each of `data.subsets`. Large ones should come one at a time."""

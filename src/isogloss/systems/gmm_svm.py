@@ -43,7 +43,8 @@ class GmmSvmOptions(LinearOptions, background.MixtureOptions):
     pauses: bool = option(True, "Count an encoder's frames in the pauses too.")
     invariance: float = option(
         0.0,
-        "How strongly to ignore what differs between a recording and its copy. It needs augment.",
+        "How strongly to ignore what differs between a recording and its copy. It needs augment. "
+        "Above 0, dialects that were recorded differently also trade channels.",
         ge=0,
         le=1000,
     )
@@ -56,6 +57,10 @@ class GmmSvm(LinearSystem):
     options_type = GmmSvmOptions
     options: GmmSvmOptions
     explains = "mixtures"
+
+    @property
+    def ignores_channel(self) -> bool:
+        return bool(self.options.invariance and self.options.augment)
 
     def input_title(self, source: Source) -> str:
         return source.title + _LAYERS[self.options.measure]

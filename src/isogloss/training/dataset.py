@@ -12,10 +12,10 @@ from isogloss.audio.survey import WIDE_RATE
 from isogloss.audio.windows import Analysis
 from isogloss.auditing.confounds import cached_sketch, channel_sample
 from isogloss.clips.analysis import choose_analysis
-from isogloss.clips.clip import Clip
+from isogloss.clips.clip import TRANSPLANTED, Clip
 from isogloss.clips.clip_set import ClipSet, Skipped
 from isogloss.clips.copies import with_fingerprints
-from isogloss.clips.extraction import Extractor, map_clips
+from isogloss.clips.extraction import Extractor, extract, map_clips
 from isogloss.clips.speakers import with_groups, with_voiceprints
 from isogloss.core.arrays import Array
 from isogloss.core.errors import AudioError, CorpusError, if_weights_are_missing, listing
@@ -27,6 +27,7 @@ from isogloss.frontends.base import Source
 from isogloss.frontends.sources import Sources
 from isogloss.systems.spec import Spec
 from isogloss.training.excerpts import excerpt_of
+from isogloss.training.sites import telling_sites, transplanted
 
 MAX_LABELS = 500
 _MAX_EXCERPTS = 1000
@@ -41,7 +42,7 @@ _Extracted = tuple[Clip | AudioError, list[Clip]]
 
 @dataclass(frozen=True)
 class Dataset:
-    """The recordings, then their degraded copies, then excerpts. Arrays have a value for each.
+    """The recordings, degraded copies, excerpts and transplants. Arrays have a value for each.
 
     After them, in the same order, come any that were set aside as examples of other dialects.
     """
@@ -56,6 +57,11 @@ class Dataset:
     def copies(self) -> Array:
         """Which degraded copy each clip is, or 0."""
         return np.array([clip.copy for clip in self.clips])
+
+    @cached_property
+    def transplants(self) -> Array:
+        """A mask of the copies that were moved to a dialect's site."""
+        return np.asarray(self.copies == TRANSPLANTED)
 
     @cached_property
     def excerpts(self) -> Array:
@@ -139,6 +145,12 @@ def build_dataset(
     check_classes(clips.utterances, least_speakers, labels, clips.skipped)
     clips.report()
     everything = _with_variants(clips, results)
+    if any(spec.system().ignores_channel for spec in specs):
+        copies = transplanted(
+            clips.clips, telling_sites(clips.clips, analysis, clips.run), options.seed
+        )
+        copied = extract("Trading channels", copies, sources, analysis, clips.run)
+        everything += [x for x in copied if isinstance(x, Clip) and _has_speech(x)]
 
     # Nobody asked for these rows to be read, so whatever is wrong with them goes unreported.
     others = _open_others(set_aside, clips, sources)

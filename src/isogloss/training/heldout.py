@@ -24,8 +24,10 @@ from isogloss.stats import metrics
 from isogloss.stats.calibration import (
     Calibration,
     balanced_weights,
+    channel_shifts,
     fit_calibration,
     held_out_calibration,
+    in_every_channel,
 )
 from isogloss.stats.novelty import Gate, fit_gate, trust
 from isogloss.stats.trials import Trials
@@ -45,8 +47,17 @@ class _Fitted(NamedTuple):
     scores: Array
     # The same, from a fit without its dialect wherever that could make a difference
     unheard: Array
+    transplanted: Array  # as `scores`, for the windows of the transplants
     values: Sequence[float] = ()  # of the swept option
     sweep: Sequence[SweepPoint] = ()  # how they did, once one of them is chosen
+
+    def at(self, value: float) -> _Fitted:
+        """With the scores of only one swept value."""
+        index = [self.values.index(value)]
+        scores, unheard, moved = (
+            x[:, index] for x in (self.scores, self.unheard, self.transplanted)
+        )
+        return _Fitted(self.part, scores, unheard, moved, [value])
 
 
 class HeldOut:
@@ -64,10 +75,11 @@ class HeldOut:
         self._data, self._options, self._run, self._estimate = data, options, run, estimate
         self._learns_other = options.other and options.calibrate
         self._folds = speaker_folds(data, options.folds, options.seed)
-        # Recordings and their excerpts are scored. Degraded copies are only trained on.
+        # Recordings and their excerpts are scored. Randomly degraded copies are only trained on.
         self._is_scored = data.copies == 0
         self._scored = data.subset(self._is_scored)
         self._known = self._scored.subset(self._scored.known)
+        self._transplants = data.subset(data.transplants)
         self._distances: dict[object, tuple[_Fitted, Gate]] = {}
         self._chosen: dict[tuple[Spec, Gate], _Fitted] = {}
         self._tested: dict[int, Array] = {}  # by the id of a part's parameters, which are kept
@@ -91,8 +103,9 @@ class HeldOut:
         rows = self._known_rows([own.scores for own in (*chosen, distance)], gate)
         trusted = trust(gate.novelty(rows.distances, rows.window_seconds))
         columns = (rows.scores, rows.seconds, data.truth, data.speakers, trusted)
+        shifts = self._shifts(chosen, distance)
         if self._options.calibrate:
-            calibration = fit_calibration(*columns)
+            calibration = fit_calibration(*columns, shifts=shifts)
         else:
             calibration = Calibration.identity(len(chosen), len(data.labels))
         whole = data.subset(data.whole)
@@ -107,7 +120,7 @@ class HeldOut:
             None,
             *_class_moments(calibration.fuse(rows.scores[data.whole]), whole),
             Provenance(),
-            _record(whole, [list(own.sweep) for own in chosen]),
+            _record(whole, [list(own.sweep) for own in chosen], shifts is not None),
         )
         if self._learns_other:
             held_out, left_out = (
@@ -121,7 +134,7 @@ class HeldOut:
         # For the estimate, the calibration too must not have seen the speakers that it scores.
         if self._options.calibrate and self._estimate:
             folds = self._folds[self._is_scored & self._data.known]
-            likelihoods = held_out_calibration(*columns, folds)
+            likelihoods = held_out_calibration(*columns, folds, shifts)
         else:
             likelihoods = model.log_likelihoods(rows)
         refused = Decision.make(model.labels).weigh(model, rows).unknown
@@ -152,11 +165,24 @@ class HeldOut:
         """A row for each scored clip that was not set aside, from all their windows' scores."""
         return accumulate_clips(scored, self._scored.clips, gate).select(self._scored.known)
 
+    def _shifts(self, fitted: Sequence[_Fitted], distance: _Fitted) -> Array | None:
+        """The parts' `channel_shifts`, if there are transplants and a part should ignore those."""
+        copies = self._transplants
+        if not copies.clips or not any(own.part.system.ignores_channel for own in fitted):
+            return None
+        before = self._known_rows([own.scores for own in (*fitted, distance)], None)
+        after = accumulate_clips([x.transplanted for x in (*fitted, distance)], copies.clips, None)
+        row_of = {self._known.clips[i].utterance.id: i for i in np.flatnonzero(self._known.whole)}
+        originals = [row_of[clip.utterance.id] for clip in copies.clips]
+        sites = np.array([copies.labels.index(clip.site) for clip in copies.clips])
+        return channel_shifts(after.scores - before.scores[originals], copies.truth, sites)
+
     def _fit(
         self, system: System, source: Source, values: Sequence[float], folded: bool
     ) -> _Fitted:
         everything, labels = self._data, len(self._data.labels)
         used = everything.copies <= system.options.augment
+        used |= everything.transplants & system.ignores_channel
         used &= ~everything.excerpts | system.learns_from_excerpts
         used &= everything.known | system.discriminative
         # The clips that each fit is kept from, and then scores: a fold, or else a dialect.
@@ -177,28 +203,31 @@ class HeldOut:
             own.copy_pairs(),
         )
         shapes = feature_shapes(data.first_window())
-        windows = [len(clip.speech) for clip in self._scored.clips]
+        either = self._is_scored | everything.transplants
+        counts = np.array([len(clip.speech) for clip in everything.clips]) * either
         size = (len(values), labels) if values else (1, 1)  # a distance is one number
-        scores, unheard = np.zeros((2, sum(windows), *size))
+        scores, unheard = np.zeros((2, counts.sum(), *size))
         # Each fit's parameters go once it is scored: with many dialects, they are large.
         fits = (Part(system, source, own, shapes) for own in system.fit(data, values))
-        for i, tested in enumerate(mask[self._is_scored] for mask in apart):
-            part = next(fits)
+        for i, mask in enumerate(apart):
+            part, tested = next(fits), mask & (either if i < len(folds) else self._is_scored)
             with self._run.workers.progress(f"Held-out {system.name}", None):
-                (found,) = score_clips([part], self._scored.subset(tested).clips, self._run)
+                (found,) = score_clips([part], everything.subset(tested).clips, self._run)
             for kept in (scores, unheard) if i < len(folds) else (unheard,):
-                kept[np.repeat(tested, windows)] = found
+                kept[np.repeat(tested, counts)] = found
             del part
         (part,) = fits
-        return _Fitted(part, scores, unheard, values)
+        moved = np.repeat(everything.transplants, counts)
+        return _Fitted(part, scores[~moved], unheard[~moved], scores[moved], values)
 
     def _choose(self, spec: Spec, distance: _Fitted, gate: Gate) -> _Fitted:
         """The swept value with the lowest held-out Cllr, which is far less noisy than accuracy."""
         if (spec, gate) not in self._chosen:
             data, fitted, sweep = self._known, self._fitted[spec], []
             for value in spec.candidates:
-                own = fitted.scores[:, [fitted.values.index(value)]]
-                scores, _, _, seconds = self._known_rows([own, distance.scores], gate)
+                own = fitted.at(value)
+                scores, _, _, seconds = self._known_rows([own.scores, distance.scores], gate)
+                scores = in_every_channel(scores, data.truth, self._shifts([own], distance))
                 calibration = fit_calibration(scores, seconds, data.truth, data.speakers)
                 whole = calibration(scores, seconds)[data.whole], data.truth[data.whole]
                 measured = (
@@ -210,8 +239,7 @@ class HeldOut:
             part = replace(
                 fitted.part, system=system, parameters=system.chosen(fitted.part.parameters, index)
             )
-            scores, unheard = fitted.scores[:, [index]], fitted.unheard[:, [index]]
-            self._chosen[spec, gate] = _Fitted(part, scores, unheard, [best], sweep)
+            self._chosen[spec, gate] = fitted.at(best)._replace(part=part, sweep=sweep)
         return self._chosen[spec, gate]
 
     def _distance(self, parts: Sequence[Part]) -> tuple[_Fitted, Gate]:
@@ -256,7 +284,7 @@ def _class_moments(fused: Array, data: Dataset) -> tuple[Array, Array]:
     return means, (residuals.T * weights) @ residuals
 
 
-def _record(data: Dataset, sweeps: list[list[SweepPoint]]) -> TrainingRecord:
+def _record(data: Dataset, sweeps: list[list[SweepPoint]], transplanted: bool) -> TrainingRecord:
     dialects, seconds = {}, np.array([clip.speech_seconds for clip in data.clips])
     for k, label in enumerate(data.labels):
         own = data.truth == k
@@ -268,5 +296,11 @@ def _record(data: Dataset, sweeps: list[list[SweepPoint]]) -> TrainingRecord:
     nameless = sum(not clip.utterance.speaker for clip in data.clips)
     left_out = LeftOut.total(clip.left_out for clip in data.clips)
     return TrainingRecord(
-        dialects, len(data.skipped), unreadable, nameless, sweeps, left_out=left_out
+        dialects,
+        len(data.skipped),
+        unreadable,
+        nameless,
+        sweeps,
+        left_out=left_out,
+        transplanted=transplanted,
     )
