@@ -13,6 +13,7 @@ import scipy.fft
 
 from isogloss.audio import backgrounds
 from isogloss.audio.filtering import as_loud, filtered, resynthesised, short_spectra
+from isogloss.audio.retime import retime
 from isogloss.audio.speech import HOPS_PER_SECOND
 from isogloss.audio.windows import Window
 from isogloss.core.arrays import Array
@@ -39,6 +40,14 @@ def degrade(window: Window, random: np.random.Generator) -> Window:
         if random.random() < chance:
             samples = as_loud(fault(samples, window.rate, random), window.samples)
     return window._replace(samples=samples)
+
+
+def restyle(window: Window, random: np.random.Generator) -> Window:
+    """The same words at another tempo and pitch, and half of the time in a quieter place."""
+    if random.random() < 0.5:
+        quieter = _suppress_noise(window.samples, window.rate, random)
+        window = window._replace(samples=as_loud(quieter, window.samples))
+    return retime(window, random)
 
 
 def _suppress_noise(samples: Array, rate: int, random: np.random.Generator) -> Array:

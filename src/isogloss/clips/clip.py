@@ -17,6 +17,7 @@ from isogloss.frontends.sources import WindowFeatures
 from isogloss.runtime.cache import Cache
 from isogloss.voices.left_out import LeftOut
 
+RESTYLED = 2  # the number of the copy that has another tempo and pitch
 TRANSPLANTED = 1000  # the number of the copy that is moved to a dialect's site
 
 

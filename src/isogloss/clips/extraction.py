@@ -11,10 +11,10 @@ from itertools import batched, chain, groupby
 import av
 import numpy as np
 
-from isogloss.audio.degrade import degrade
+from isogloss.audio.degrade import degrade, restyle
 from isogloss.audio.sources import source_signature
 from isogloss.audio.windows import Analysis, End, Step
-from isogloss.clips.clip import Clip, Features
+from isogloss.clips.clip import RESTYLED, Clip, Features
 from isogloss.clips.summary import Summary, WindowLog
 from isogloss.core.errors import AudioError
 from isogloss.core.utterance import Utterance
@@ -95,7 +95,7 @@ class Extractor:
         if not clip.degradation:
             return steps
         random = np.random.default_rng(int(make_key(clip.content[:4], clip.degradation), 16))
-        channel = clip.transplant or degrade
+        channel = clip.transplant or (restyle if clip.copy == RESTYLED else degrade)
         return (step if isinstance(step, End) else channel(step, random) for step in steps)
 
     def _store(

@@ -37,7 +37,11 @@ Attributor = Callable[[Arrays, str | None], Attribution]
 @dataclass(frozen=True)
 class SystemOptions(Options):
     augment: int = option(
-        0, "Copies of each recording, through simulated channels, to train on as well.", ge=0, le=8
+        0,
+        "Copies of each recording to train on as well. The second has another tempo and pitch, "
+        "and the others go through simulated channels.",
+        ge=0,
+        le=8,
     )
 
 

@@ -1,6 +1,6 @@
 """A training set as systems see it: cached features with their labels, read as a stream."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -36,6 +36,7 @@ class TrainingData:
     cache: Cache
     workers: Workers
     copies: Sequence[tuple[int, int]] = ()  # each degraded copy's original, and its own position
+    retimed: Container[int] = ()  # the positions of those whose windows have other lengths
 
     @classmethod
     def plain(cls, entries: list[Features], cache: Cache, workers: Workers) -> TrainingData:
@@ -57,9 +58,10 @@ class TrainingData:
         """Among all the clips' windows: each one's position, with that of a degraded copy of it."""
         starts, pairs = (np.cumsum(self.window_counts) - self.window_counts).tolist(), []
         for original, copy in self.copies:
-            lengths = zip(self.entries[original].frames, self.entries[copy].frames, strict=False)
-            for i, (length, other) in enumerate(lengths):
-                if abs(length - other) > _MOST_SLIP * length:
+            ours, theirs = self.entries[original].frames, self.entries[copy].frames
+            cut_alike = copy in self.retimed and len(ours) == len(theirs)
+            for i, (length, other) in enumerate(zip(ours, theirs, strict=False)):
+                if not cut_alike and abs(length - other) > _MOST_SLIP * length:
                     break
                 pairs.append((starts[original] + i, starts[copy] + i))
         return pairs
