@@ -11,7 +11,7 @@ import isogloss
 from isogloss.core import keywords, options
 
 
-@pytest.mark.parametrize("name", ["Run", "Train", "Test", "Compare", "Corpus"])
+@pytest.mark.parametrize("name", ["Run", "Train", "Test", "Compare", "Finetune", "Corpus"])
 def test_the_typed_keywords_are_the_options(name):
     typed = getattr(keywords, f"{name}Keywords").__optional_keys__
     shared = {"executor", "progress", *options.RunOptions.describe()} if name != "Corpus" else set()

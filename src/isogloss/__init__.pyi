@@ -20,6 +20,8 @@ from .evaluation.evaluate import Evaluation as Evaluation
 from .evaluation.evaluate import evaluate as evaluate
 from .explanation.corpus import explain as explain
 from .explanation.recording import explain_recording as explain_recording
+from .finetuning.finetune import Finetuning as Finetuning
+from .finetuning.finetune import finetune as finetune
 from .model.bundle import bundle as bundle
 from .model.identify import identify as identify
 from .model.model import Model as Model

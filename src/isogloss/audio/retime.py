@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import av
 import numpy as np
+from av.filter import Graph
 
 from isogloss.audio.filtering import as_loud
 from isogloss.audio.speech import HOPS_PER_SECOND
@@ -21,7 +22,7 @@ def retime(window: Window, random: np.random.Generator) -> Window:
     count = round(hops / max(tempo, hops / _LONGEST))
     # Played at another rate, the formants move with the pitch, as for a longer or shorter throat.
     played = round(rate * pitch / 100) * 100
-    graph = av.filter.Graph()
+    graph = Graph()
     graph.link_nodes(
         graph.add_abuffer(
             format="flt", layout="mono", sample_rate=played, time_base=Fraction(1, played)

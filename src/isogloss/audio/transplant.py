@@ -37,7 +37,7 @@ def cepstrum(window: Window) -> Array:
     frames = sliding_window_view(samples, size)[:: size // 4] * np.hanning(size).astype(np.float32)
     power = np.abs(scipy.fft.rfft(frames)) ** 2
     found = scipy.fft.irfft(np.log(power + 1e-6 * power.mean()).mean(axis=0))
-    return np.r_[0, found[1 : round(LONGEST_ECHO * size)]].astype(np.float32)
+    return np.asarray(np.r_[0, found[1 : round(LONGEST_ECHO * size)]], np.float32)
 
 
 def levels(window: Window) -> Array:

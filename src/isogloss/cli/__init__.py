@@ -16,8 +16,8 @@ from isogloss.core.errors import IsoglossError
 from isogloss.core.options import RunOptions
 from isogloss.runtime.outputs import tracking_files
 
-_COMMANDS = """demo train identify evaluate compare audit explain embed phones adapt bundle serve
-info options cache"""
+_COMMANDS = """demo train identify evaluate compare audit explain embed phones adapt finetune
+bundle serve info options cache"""
 
 app = typer.Typer(
     help="Tell which dialect or accent is spoken in a recording. Start with `isogloss demo`.",

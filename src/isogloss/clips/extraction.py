@@ -51,7 +51,7 @@ class Extractor:
             if not needed:
                 continue
             rows, users = list(run), Sources(tuple(front_ends[own] for own in needed))
-            steps = ((clips[i].utterance, step) for i in rows for step in self._steps(clips[i]))
+            steps = ((clips[i].utterance, step) for i in rows for step in self.steps(clips[i]))
             extracted = chain.from_iterable(map(users.extract, batched(steps, users.batch)))
             for i in rows:
                 try:
@@ -90,7 +90,8 @@ class Extractor:
             return None
         return Summary.of_record(last)
 
-    def _steps(self, clip: Clip) -> Iterator[Step]:
+    def steps(self, clip: Clip) -> Iterator[Step]:
+        """The clip's windows, through its channel if it is a copy, and its end."""
         steps = self.reader.steps(clip.utterance, self._analysis_of(clip))
         if not clip.degradation:
             return steps

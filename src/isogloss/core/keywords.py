@@ -45,6 +45,20 @@ class TrainKeywords(VoiceKeywords, total=False):
     detector: Literal["auto", "neural", "energy"]
 
 
+class FinetuneKeywords(VoiceKeywords, total=False):
+    """How an encoder is fine-tuned."""
+
+    base: str
+    epochs: float
+    learning_rate: float
+    rank: int
+    batch: int
+    unheard: float
+    seed: int
+    band: Literal["auto", "narrow", "wide"]
+    detector: Literal["auto", "neural", "energy"]
+
+
 class ExplainKeywords(VoiceKeywords, total=False):
     """Where an explanation gets its words and phones."""
 

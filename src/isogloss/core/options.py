@@ -91,7 +91,7 @@ class TrainOptions(Options):
         "turn, and from rows that --keep or --min-speakers set aside.",
     )
     effort: Literal["fast", "default", "best"] = option(
-        "default", "The pretrained encoder: a quick one, the usual one, or the most accurate."
+        "default", "The pretrained encoder: a quick one, the usual one, or a large one."
     )
     window: int | None = option(
         None,
@@ -103,6 +103,35 @@ class TrainOptions(Options):
         "auto",
         "How speech is found. neural leaves out music and overlap and tells voices apart, with a "
         "6 MB download. auto takes it if a system comes from the hub anyway, and else energy.",
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class FinetuneOptions(Options):
+    """How an encoder is fine-tuned."""
+
+    base: str = option(
+        "openai/whisper-small", "The Whisper to start from: OWNER/NAME[@REVISION], or a folder."
+    )
+    epochs: float = option(
+        10.0,
+        "The most passes over the speech. Held-out speakers may stop it sooner.",
+        gt=0,
+        le=1000,
+    )
+    learning_rate: float = option(3e-4, "Of AdamW, after a short warm-up.", gt=0, le=1)
+    rank: int = option(16, "Of the update to each of the encoder's matrices.", ge=1, le=256)
+    batch: int = option(16, "Windows in each step.", ge=1, le=1024)
+    unheard: float = option(
+        0.25,
+        "The share of each dialect's speakers that is left for `train` to calibrate on.",
+        ge=0,
+        le=0.8,
+    )
+    seed: int = option(0, "Seed of every random choice.", ge=0, lt=2**32)
+    band: Literal["auto", "narrow", "wide"] = option("auto", "As for `train`.")
+    detector: Literal["auto", "neural", "energy"] = option(
+        "auto", "How speech is found. auto is neural."
     )
 
 

@@ -20,6 +20,7 @@ from isogloss.evaluation.comparison import FUSION, Comparison
 from isogloss.evaluation.testset import cut_into_pieces, extract_tests, make_trials
 from isogloss.frontends.sources import Sources
 from isogloss.model.provenance import Provenance
+from isogloss.runtime.account import read_secret
 from isogloss.stats import metrics
 from isogloss.stats.trials import Estimate, Trials
 from isogloss.training.dataset import Dataset, build_dataset
@@ -51,6 +52,11 @@ class Contest:
     def on_folds(self, learning_curve: bool) -> Comparison:
         """Test on each speaker-disjoint fold of the corpus in turn."""
         data = build_dataset(self._clips, self._labels, self._plan.specs, self._training, 3)
+        if data.heard_speakers:
+            raise CorpusError(
+                f"The encoder was fine-tuned on {len(data.heard_speakers)} of these speakers, so "
+                "they cannot test it. Give other speakers with --test."
+            )
         splits = list(self._folds(data))
         found = self._compare(f"{len(splits)} speaker-disjoint folds", splits, learning_curve)
         return replace(found, skipped=data.skipped)
@@ -69,7 +75,10 @@ class Contest:
             opened = Provenance().plus(self._clips.clips, None, _NO_SECRET)
             notes = opened.refuse_overlap(tests.clips, settings.speakers_differ, _NO_SECRET)
         data = build_dataset(self._clips, self._labels, self._plan.specs, self._training, 2)
-        trained = Provenance().plus(data.recordings, landmarks(data.recordings, run), _NO_SECRET)
+        trained = data.finetuned_on or Provenance()
+        if data.finetuned_on:
+            notes += trained.refuse_overlap(tests.clips, settings.speakers_differ, read_secret())
+        trained = trained.plus(data.recordings, landmarks(data.recordings, run), _NO_SECRET)
         sources = Sources.of(data.sources.values())
         tests, _ = extract_tests(tests, settings.cut, sources, data.analysis, trained)
         found = self._compare("the test corpus", [_Split(data, tests.clips)], learning_curve)

@@ -139,13 +139,15 @@ class Hearing:
         self, listener: Listener, speakers: Sequence[Sequence[Clip]], run: Run
     ) -> Transcriber | None:
         encoders = (x.checkpoint for x in self.sources.front_ends if isinstance(x, Encoder))
-        checkpoint = self._checkpoint or next((x for x in encoders if x.is_whisper), None)
+        # A fine-tuned encoder no longer gives what its decoder expects.
+        whole = (x for x in encoders if x.is_whisper and not x.is_finetuned)
+        checkpoint = self._checkpoint or next(whole, None)
         if self.options.transcriber == "none":
             return None
         if checkpoint is None:
             self.notes.append(
                 "There are no words, since the corpus has no timed ones and this model holds no "
-                f"Whisper. To get them, pass --transcriber {EncoderOptions().model}."
+                f"Whisper to ask. To get them, pass --transcriber {EncoderOptions().model}."
             )
             return None
         try:

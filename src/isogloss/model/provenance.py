@@ -5,6 +5,7 @@ import hmac
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from isogloss.clips.copies import originals
 from isogloss.core.arrays import Array
 from isogloss.core.errors import CorpusError, listing
 from isogloss.corpus.corpus import speaker_of
+from isogloss.runtime.run import Run
 from isogloss.stats.copies import Landmarks
 
 _MOST_COPIES = 0.01  # of a test
@@ -103,14 +105,7 @@ class Provenance:
         self, clips: Sequence[Clip], speakers_differ: bool, secret: bytes | None
     ) -> list[str]:
         """Raise CorpusError for a file or a speaker of training. Return what went unchecked."""
-        spans = defaultdict(list)
-        for file, span in zip(self.files.tolist(), self.spans.tolist(), strict=True):
-            spans[file].append(span)
-        trained_on = [
-            _named(clip)
-            for clip in clips
-            if any(_overlap(_claim(clip), s) for s in spans[self._salted(clip.digest)])
-        ]
+        trained_on = list(map(_named, self._same_files(clips)))
         if trained_on:
             raise CorpusError(
                 f"The model was trained on {len(trained_on)} of these recordings, {_USE_OTHERS}"
@@ -122,19 +117,18 @@ class Provenance:
     def _refuse_speakers(self, clips: Sequence[Clip], secret: bytes | None) -> list[str]:
         if not len(self.speakers):
             return ["Training had no speaker ids, so shared speakers cannot be ruled out."]
-        ids = {speaker_of(u): u.speaker for clip in clips if (u := clip.utterance).speaker}
-        hashes = np.array([self._salted(name) for name in ids], np.uint64)
-        if len(self.keys):
-            hashes = self._keyed(hashes.tolist(), secret or b"")
-        known = np.isin(hashes, self.speakers)
-        if shared := sorted(name for name, own in zip(ids.values(), known, strict=True) if own):
+        ids = {
+            speaker_of(x.utterance): x.utterance.speaker or ""
+            for x in self._same_ids(clips, secret)
+        }
+        if shared := sorted(ids.values()):
             raise CorpusError(
                 f"{len(shared)} speaker ids were also in training, and a known voice flatters a "
                 "model. Remove those speakers. If they are different people whose ids merely "
                 "coincide, pass --speakers-differ (speakers_differ=True in Python)."
                 + listing(shared, 5)
             )
-        if (self.keys != self._keyed([_KEY_TAG], secret or b"")).any():
+        if self.needs_other_secret(secret):
             return [
                 "The model was trained or adapted under another account, and only that can check "
                 "its speaker ids. Here only the recordings are checked: be sure that the speakers "
@@ -148,21 +142,54 @@ class Provenance:
         Published corpora have a stray copy or two. More raise CorpusError, since they suggest that
         the same people stand on both sides under other ids.
         """
-        unmarked = len(self.files) + 1 - len(self.landmark_starts)
-        clips, files = tests.clips, self.files[unmarked:]
-        # Within one file, `refuse_overlap` has decided by the spans and the channels.
-        copied = [
-            i
-            for i, own in enumerate(originals(self._landmarks, clips, tests.run))
-            if set(files[own].tolist()) - {self._salted(clips[i].digest)}
-        ]
+        clips, copied = tests.clips, self._copies(tests.clips, tests.run)
         if len(copied) > _MOST_COPIES * len(clips):
             raise CorpusError(
                 f"The model was trained on {len(copied)} of these recordings under other names or "
                 f"in another format, {_USE_OTHERS}{listing((_named(clips[i]) for i in copied), 5)}"
             )
         kept = tests.without(dict.fromkeys(copied, "a copy of a training recording"))
-        return kept, [_NO_FINGERPRINTS] if unmarked else []
+        return kept, [_NO_FINGERPRINTS] if self._unmarked else []
+
+    def among(self, clips: Sequence[Clip], secret: bytes | None, run: Run) -> list[Clip]:
+        """The fingerprinted clips that are in this record by their file, id or sound."""
+        copies = [clips[i] for i in self._copies(clips, run)]
+        return self._same_files(clips) + self._same_ids(clips, secret) + copies
+
+    def needs_other_secret(self, secret: bytes | None) -> bool:
+        """Whether some of its speaker ids cannot be checked with this one."""
+        return bool((self.keys != self._keyed([_KEY_TAG], secret or b"")).any())
+
+    def _same_files(self, clips: Sequence[Clip]) -> list[Clip]:
+        spans = defaultdict(list)
+        for file, span in zip(self.files.tolist(), self.spans.tolist(), strict=True):
+            spans[file].append(span)
+        return [
+            clip
+            for clip in clips
+            if any(_overlap(_claim(clip), s) for s in spans[self._salted(clip.digest)])
+        ]
+
+    def _same_ids(self, clips: Sequence[Clip], secret: bytes | None) -> list[Clip]:
+        named = [clip for clip in clips if clip.utterance.speaker]
+        hashes = np.array([self._salted(speaker_of(clip.utterance)) for clip in named], np.uint64)
+        if len(self.keys):
+            hashes = self._keyed(hashes.tolist(), secret or b"")
+        return list(compress(named, np.isin(hashes, self.speakers)))
+
+    def _copies(self, clips: Sequence[Clip], run: Run) -> list[int]:
+        """The positions of the copies. Within one file, the spans and the channels decide."""
+        files = self.files[self._unmarked :]
+        return [
+            i
+            for i, own in enumerate(originals(self._landmarks, clips, run))
+            if set(files[own].tolist()) - {self._salted(clips[i].digest)}
+        ]
+
+    @property
+    def _unmarked(self) -> int:
+        """How many of the first files have no landmarks."""
+        return len(self.files) + 1 - len(self.landmark_starts)
 
     @property
     def _landmarks(self) -> Landmarks:

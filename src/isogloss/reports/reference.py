@@ -7,6 +7,7 @@ from isogloss.core.options import (
     CompareOptions,
     CorpusOptions,
     ExplainOptions,
+    FinetuneOptions,
     Options,
     RunOptions,
     ServerOptions,
@@ -48,6 +49,7 @@ def _sections() -> Iterator[tuple[str, ...]]:
         yield name, f"## Source `{name}`", str(source.__doc__), _table(source.options_type)
     text = "Flags, keywords in Python, or a recipe's top-level keys."
     yield "training", "## Training and testing", text, _table(CompareOptions)
+    yield "finetuning", "## Fine-tuning", "Flags, or keywords in Python.", _table(FinetuneOptions)
     yield "voices", "## Whose speech counts", "Flags, or keywords in Python.", _table(VoiceOptions)
     text = "Flags, or keywords of `load_corpus`."
     yield "corpus", "## Reading a corpus", text, _table(CorpusOptions)

@@ -154,7 +154,7 @@ def held_out_calibration(
     """Log-likelihoods (rows, labels), each from a calibration that did not see its fold."""
     likelihoods = np.empty((len(scores), scores.shape[2]))
     for own in (folds == fold for fold in np.unique(folds)):
-        rest = (x[~own] for x in (scores, seconds, truth, speakers))
-        calibration = fit_calibration(*rest, trust=trust[~own], shifts=shifts)
+        rest = scores[~own], seconds[~own], truth[~own], speakers[~own], trust[~own]
+        calibration = fit_calibration(*rest, shifts=shifts)
         likelihoods[own] = calibration(scores[own], seconds[own], trust[own])
     return likelihoods

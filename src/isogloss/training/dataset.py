@@ -24,9 +24,12 @@ from isogloss.core.result import MIN_SPEECH_SECONDS
 from isogloss.core.utterance import Utterance
 from isogloss.corpus.corpus import NO_LABELS, speaker_of
 from isogloss.frontends.base import Source
+from isogloss.frontends.encoder import Encoder
 from isogloss.frontends.sources import Sources
+from isogloss.model.provenance import Provenance
 from isogloss.systems.spec import Spec
 from isogloss.training.excerpts import excerpt_of
+from isogloss.training.heard import heard_by, heard_speakers, require_unheard
 from isogloss.training.sites import telling_sites, transplanted
 
 MAX_LABELS = 500
@@ -52,6 +55,8 @@ class Dataset:
     analysis: Analysis
     sources: dict[Spec, Source]  # prepared; by the spec with its swept option unset
     skipped: tuple[Skipped, ...]
+    finetuned_on: Provenance | None = None  # what a fine-tuned encoder among the sources heard
+    heard_speakers: frozenset[str] = frozenset()  # by that encoder
 
     @cached_property
     def copies(self) -> Array:
@@ -85,6 +90,11 @@ class Dataset:
     def known(self) -> Array:
         """A mask of the clips in one of the `labels`."""
         return np.asarray(self.truth < len(self.labels))
+
+    @cached_property
+    def heard(self) -> Array:
+        """A mask of the clips that are never held out, since the encoder heard their speakers."""
+        return np.array([speaker_of(x.utterance) in self.heard_speakers for x in self.clips])
 
     def copy_pairs(self) -> list[tuple[int, int]]:
         """The position of each degraded copy's recording, and its own."""
@@ -125,7 +135,8 @@ def build_dataset(
     with if_weights_are_missing(_WITHOUT_DOWNLOAD):
         for source in by_spec.values():
             source.prepare(clips.run.workers.device)
-    from_hub = any(source.commit for source in by_spec.values())
+    record = heard_by(x.checkpoint for x in by_spec.values() if isinstance(x, Encoder))
+    from_hub = record is not None or any(source.commit for source in by_spec.values())
     analysis = choose_analysis(clips, options, from_hub) if sources.audio else Analysis(WIDE_RATE)
 
     copy_sources = [
@@ -161,7 +172,12 @@ def build_dataset(
         results = map_clips("Other dialects", work, others.clips, sources, analysis, clips.run)
         others = others.with_results([original for original, _ in results])
         everything += _with_variants(with_groups(others), results)
-    return Dataset(everything, labels, analysis, by_spec, tuple(clips.skipped))
+    data = Dataset(everything, labels, analysis, by_spec, tuple(clips.skipped), record)
+    if record is None:
+        return data
+    heard = heard_speakers(record, data.recordings, clips.run)
+    require_unheard(clips.clips, heard, labels)
+    return replace(data, heard_speakers=heard)
 
 
 def _open_others(rows: Sequence[Utterance], known: ClipSet, sources: Sources) -> ClipSet:

@@ -37,6 +37,7 @@ from isogloss.systems.distance import distance_for
 from isogloss.systems.spec import Spec
 from isogloss.training.dataset import Dataset
 from isogloss.training.other import rounds_of, with_other
+from isogloss.training.sites import SHORTFALL
 from isogloss.training.usual import with_usual
 from isogloss.voices.left_out import LeftOut
 
@@ -76,10 +77,10 @@ class HeldOut:
         self._learns_other = options.other and options.calibrate
         self._folds = speaker_folds(data, options.folds, options.seed)
         # Recordings and their excerpts are scored. Randomly degraded copies are only trained on.
-        self._is_scored = data.copies == 0
+        self._is_scored = (data.copies == 0) & ~data.heard
         self._scored = data.subset(self._is_scored)
         self._known = self._scored.subset(self._scored.known)
-        self._transplants = data.subset(data.transplants)
+        self._transplants = data.subset(data.transplants & ~data.heard)
         self._distances: dict[object, tuple[_Fitted, Gate]] = {}
         self._chosen: dict[tuple[Spec, Gate], _Fitted] = {}
         self._tested: dict[int, Array] = {}  # by the id of a part's parameters, which are kept
@@ -120,7 +121,11 @@ class HeldOut:
             None,
             *_class_moments(calibration.fuse(rows.scores[data.whole]), whole),
             Provenance(),
-            _record(whole, [list(own.sweep) for own in chosen], shifts is not None),
+            _record(
+                self._data.subset(self._data.whole & self._data.known),
+                [list(own.sweep) for own in chosen],
+                shifts is not None,
+            ),
         )
         if self._learns_other:
             held_out, left_out = (
@@ -175,7 +180,8 @@ class HeldOut:
         row_of = {self._known.clips[i].utterance.id: i for i in np.flatnonzero(self._known.whole)}
         originals = [row_of[clip.utterance.id] for clip in copies.clips]
         sites = np.array([copies.labels.index(clip.site) for clip in copies.clips])
-        return channel_shifts(after.scores - before.scores[originals], copies.truth, sites)
+        changes = SHORTFALL * (after.scores - before.scores[originals])
+        return channel_shifts(changes, copies.truth, sites)
 
     def _fit(
         self, system: System, source: Source, values: Sequence[float], folded: bool
@@ -186,7 +192,7 @@ class HeldOut:
         used &= ~everything.excerpts | system.learns_from_excerpts
         used &= everything.known | system.discriminative
         # The clips that each fit is kept from, and then scores: a fold, or else a dialect.
-        folds = [self._folds == fold for fold in np.unique(self._folds) if folded]
+        folds = [self._folds == fold for fold in np.unique(self._folds[self._is_scored]) if folded]
         rounds = np.append(rounds_of(labels), -1)[everything.truth]
         leaves_out = self._learns_other and system.discriminative
         apart = folds + [rounds == i for i in range(rounds.max() + 1) if leaves_out]
@@ -204,7 +210,7 @@ class HeldOut:
             set(np.flatnonzero(own.copies == RESTYLED).tolist()),
         )
         shapes = feature_shapes(data.first_window())
-        either = self._is_scored | everything.transplants
+        either = self._is_scored | everything.transplants & ~everything.heard
         counts = np.array([len(clip.speech) for clip in everything.clips]) * either
         size = (len(values), labels) if values else (1, 1)  # a distance is one number
         scores, unheard = np.zeros((2, counts.sum(), *size))
@@ -257,12 +263,16 @@ class HeldOut:
 
 
 def speaker_folds(data: Dataset, count: int, seed: int) -> Array:
-    """A fold for each clip. They depend on the audio, and not on what speakers are called."""
-    speakers = data.speakers[data.whole]
-    dialects = [clip.utterance.dialect for clip in data.recordings]
-    fold_of = np.zeros(data.speakers.max() + 1, int)
+    """A fold for each clip, or -1 if its speaker can never be held out.
+
+    They depend on the audio, and not on what speakers are called.
+    """
+    dealt = data.whole & ~data.heard
+    speakers, free = data.speakers[dealt], data.subset(dealt)
+    dialects = [clip.utterance.dialect for clip in free.clips]
+    fold_of = np.full(data.speakers.max() + 1, -1)
     fold_of[speakers] = deal_folds([f"{speaker:09}" for speaker in speakers], dialects, count, seed)
-    require_spread(data.subset(data.whole), fold_of[speakers])
+    require_spread(free, fold_of[speakers])
     return np.asarray(fold_of[data.speakers])
 
 

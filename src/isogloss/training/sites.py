@@ -24,6 +24,10 @@ from isogloss.runtime.files import make_key
 from isogloss.runtime.run import Run
 from isogloss.stats.confound import predictability, separability
 
+# A transplant moves the scores about two fifths as far as a real change of channel does: it has no
+# codec, and cannot take a noise or a room away. It shows the direction, and this makes up the rest.
+SHORTFALL = 2.5
+
 _METER = ChannelMeter()
 _SECONDS = 12  # measured of each speaker
 _BACKGROUNDS, _LEAST_BACKGROUNDS = 200, 2  # kept in all, and for each site
@@ -89,7 +93,9 @@ def _views(cepstra: Array, levels: Array) -> list[Array]:
     return [levels.reshape(len(levels), -1), depth, echoes, np.log(np.transpose(decay) + 1e-12)]
 
 
-def transplanted(clips: Sequence[Clip], sites: dict[str, Site], seed: int) -> list[Clip]:
+def transplanted(
+    clips: Sequence[Clip], sites: dict[str, Site], seed: int, first_turn: int = 0
+) -> list[Clip]:
     """A copy of each clip, yet to be extracted. A dialect's go to every site in turn, its own too.
 
     That makes the site independent of the dialect, so their effects can be told apart.
@@ -98,7 +104,7 @@ def transplanted(clips: Sequence[Clip], sites: dict[str, Site], seed: int) -> li
     for clip in (clip for clip in clips if clip.utterance.dialect in sites):
         own = clip.utterance.dialect or ""
         taken[own] += 1
-        turn, place = divmod(labels.index(own) + taken[own], len(labels))
+        turn, place = divmod(first_turn + labels.index(own) + taken[own], len(labels))
         old, new = sites[own], sites[labels[place]]
         donor = (turn + labels.index(own)) % len(new.backgrounds)
         key = int(make_key(old.checksum, new.checksum, donor), 16)

@@ -61,7 +61,9 @@ def train(
         run = clips.run
         model, trials = HeldOut(data, plan.specs, settings, run).model(plan.specs)
         heard, recordings = data.recordings, data.subset(data.known).recordings
-        provenance = model.provenance.plus(heard, landmarks(heard, run), make_secret())
+        provenance = (data.finetuned_on or model.provenance).plus(
+            heard, landmarks(heard, run), make_secret()
+        )
         channel = check_channel(recordings, run) if settings.audit and model.sources.audio else None
     held_out = measure(trials, model.labels, speaker_basis(clip.utterance for clip in recordings))
     record = replace(model.record, held_out=held_out, channel=channel)

@@ -77,7 +77,7 @@ class Encoder(CheckpointFrontEnd):
         if checkpoint.depth < 1:
             raise ModelError(f"{checkpoint.source} does not say how many layers it has.")
         depth, layer = checkpoint.depth, self.options.layer
-        top = math.ceil(0.75 * depth) if layer is None else depth if layer == -1 else layer
+        top = default_top_layer(depth) if layer is None else depth if layer == -1 else layer
         if not 1 <= top <= depth:
             raise OptionError(f"layer={layer}, but {checkpoint.source} has {depth}, from 1.")
         self._layers = Layers.up_to(top, self.options.merge_frames and checkpoint.is_whisper)
@@ -115,6 +115,11 @@ class Encoder(CheckpointFrontEnd):
     def _network(self) -> Network:
         with _loading:
             return _load(self.checkpoint, self._layers, self.options.precision, self._device)
+
+
+def default_top_layer(depth: int) -> int:
+    """The highest layer that is run, from 1, unless the options name one."""
+    return math.ceil(0.75 * depth)
 
 
 @lru_cache(maxsize=4)

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from isogloss.core.arrays import Arrays
+from isogloss.core.arrays import Array, Arrays
 from isogloss.core.errors import ModelError, WeightsError
 from isogloss.frontends.base import mismatch
 from isogloss.frontends.encoder import hub
@@ -30,6 +30,7 @@ _SETTINGS = (CONFIG, _VOCABULARY, *_PREPROCESSORS)
 _SHARD = r"\w[\w.-]*\.safetensors"
 FILE_NAME = re.compile("|".join([_SHARD, *map(re.escape, (*_SETTINGS, _INDEX))]))
 BUNDLED = "bundled:"  # starts the checksum of a checkpoint that came in a bundle
+FINETUNED = "finetuned_by_isogloss"  # in the configuration of one that records whom it heard
 _LICENCE = re.compile(r"\A---\s.*?^license: *[\"']?([\w.+-]+)", re.DOTALL | re.MULTILINE)
 
 
@@ -44,6 +45,10 @@ class Checkpoint:
     @property
     def is_whisper(self) -> bool:
         return self.config.get("model_type") == "whisper"
+
+    @property
+    def is_finetuned(self) -> bool:
+        return bool(self.config.get(FINETUNED))
 
     @property
     def depth(self) -> int:
@@ -82,16 +87,19 @@ class Checkpoint:
 
     def weights(self, half: Literal["encoder", "decoder"]) -> Arrays:
         """One half of Whisper in float32, named as inside it. The other is not read."""
+        own = self.tensors(f"{half}.")
+        return restored({name.partition(f"{half}.")[2]: tensor for name, tensor in own})
+
+    def tensors(self, prefix: str = "") -> Iterator[tuple[str, Array]]:
+        """As they are stored, if their names start with `prefix` after any "model."."""
         import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
         from safetensors import safe_open
 
-        weights = {}
         for path in _weight_files(self.folder()):
             with safe_open(path, "numpy") as file:
                 for name in file.keys():  # noqa: SIM118  (not a dict)
-                    if (short := name.removeprefix("model.")).startswith(f"{half}."):
-                        weights[short.removeprefix(f"{half}.")] = file.get_tensor(name)
-        return restored(weights)
+                    if name.removeprefix("model.").startswith(prefix):
+                        yield name, file.get_tensor(name)
 
 
 @contextmanager

@@ -33,7 +33,7 @@ def whole_checkpoint(checkpoint: Checkpoint) -> Files:
     """All that transformers reads of a checkpoint."""
     with reading(checkpoint.source):
         files = {path.name: path.read_bytes() for path in checkpoint.files()}
-    return files | {CONFIG: _public_config(checkpoint)}
+    return files | {CONFIG: public_config(checkpoint)}
 
 
 def whisper_encoder(checkpoint: Checkpoint, top: int, int8: bool) -> Files:
@@ -47,7 +47,7 @@ def whisper_encoder(checkpoint: Checkpoint, top: int, int8: bool) -> Files:
                 stored |= rounded(f"encoder.{name}", weight)
             else:
                 stored[f"encoder.{name}"] = weight
-    return {CONFIG: _public_config(checkpoint), WEIGHTS: safetensors.numpy.save(stored)}
+    return {CONFIG: public_config(checkpoint), WEIGHTS: safetensors.numpy.save(stored)}
 
 
 def is_whisper(files: Files) -> bool:
@@ -80,7 +80,7 @@ def unpack(files: Files, checksum: str) -> None:
             file.write(content)
 
 
-def _public_config(checkpoint: Checkpoint) -> bytes:
+def public_config(checkpoint: Checkpoint) -> bytes:
     """The configuration without the folders that transformers notes it was loaded from."""
 
     def without_paths(table: dict[str, Any]) -> dict[str, Any]:
