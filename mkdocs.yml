@@ -35,6 +35,6 @@ nav:
   - Learn: [tutorial.md, choosing.md, glossary.md]
   - Use:
       [commands.md, corpora.md, tables.md, voices.md, understanding.md, live.md, routing.md, page.md,
-       sharing.md, phonotactics.md, cluster.md, python.md]
+       sharing.md, phonotactics.md, finetuning.md, cluster.md, python.md]
   - Reference: [options.md, api.md, files.md]
   - Evidence: [methods.md, results.md, performance.md]
