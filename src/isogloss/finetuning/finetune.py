@@ -43,15 +43,15 @@ from isogloss.runtime.files import make_key
 from isogloss.runtime.outputs import Kind, Output
 from isogloss.runtime.workers import Workers
 from isogloss.training.dataset import check_classes
-from isogloss.training.heard import heard_by, write_heard
+from isogloss.training.heard import LEAST_UNHEARD, heard_by, write_heard
 from isogloss.training.recipe import with_detector
 from isogloss.training.sites import telling_sites
 
 ENCODER = Kind("a fine-tuned encoder", members=r"(model|heard)\.safetensors|\w*config\.json")
 _REVISION = 1  # raise it with any change to how a run goes on from its saved state
 _STOPPING_SHARE = 0.1
-_LEAST_STOPPING, _LEAST_UNHEARD, _LEAST_TRAINING = 1, 2, 2  # speakers of each dialect
-_LEAST_SPEAKERS = _LEAST_STOPPING + _LEAST_UNHEARD + _LEAST_TRAINING
+_LEAST_STOPPING, _LEAST_TRAINING = 1, 2  # speakers of each dialect
+_LEAST_SPEAKERS = _LEAST_STOPPING + LEAST_UNHEARD + _LEAST_TRAINING
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,7 @@ def _deal_roles(clips: Sequence[Clip], settings: FinetuneOptions) -> list[list[C
     for names in sorted(speakers.values(), key=len):
         count = len(names)
         stopping = max(_LEAST_STOPPING, round(_STOPPING_SHARE * count))
-        unheard = max(_LEAST_UNHEARD, round(settings.unheard * count))
+        unheard = max(LEAST_UNHEARD, round(settings.unheard * count))
         unheard = min(unheard, count - stopping - _LEAST_TRAINING)
         dealt = np.repeat([0, 1, 2], [count - stopping - unheard, stopping, unheard])
         role = dict(zip(names, random.permutation(dealt).tolist(), strict=True)) | role

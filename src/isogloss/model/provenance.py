@@ -117,11 +117,7 @@ class Provenance:
     def _refuse_speakers(self, clips: Sequence[Clip], secret: bytes | None) -> list[str]:
         if not len(self.speakers):
             return ["Training had no speaker ids, so shared speakers cannot be ruled out."]
-        ids = {
-            speaker_of(x.utterance): x.utterance.speaker or ""
-            for x in self._same_ids(clips, secret)
-        }
-        if shared := sorted(ids.values()):
+        if shared := sorted(self._known_ids(clips, secret).values()):
             raise CorpusError(
                 f"{len(shared)} speaker ids were also in training, and a known voice flatters a "
                 "model. Remove those speakers. If they are different people whose ids merely "
@@ -151,10 +147,10 @@ class Provenance:
         kept = tests.without(dict.fromkeys(copied, "a copy of a training recording"))
         return kept, [_NO_FINGERPRINTS] if self._unmarked else []
 
-    def among(self, clips: Sequence[Clip], secret: bytes | None, run: Run) -> list[Clip]:
-        """The fingerprinted clips that are in this record by their file, id or sound."""
-        copies = [clips[i] for i in self._copies(clips, run)]
-        return self._same_files(clips) + self._same_ids(clips, secret) + copies
+    def speakers_among(self, clips: Sequence[Clip], secret: bytes | None, run: Run) -> set[str]:
+        """The fingerprinted clips' speakers who are in this record by an id, a file or a copy."""
+        known = self._same_files(clips) + [clips[i] for i in self._copies(clips, run)]
+        return {speaker_of(x.utterance) for x in known} | self._known_ids(clips, secret).keys()
 
     def needs_other_secret(self, secret: bytes | None) -> bool:
         """Whether some of its speaker ids cannot be checked with this one."""
@@ -170,12 +166,13 @@ class Provenance:
             if any(_overlap(_claim(clip), s) for s in spans[self._salted(clip.digest)])
         ]
 
-    def _same_ids(self, clips: Sequence[Clip], secret: bytes | None) -> list[Clip]:
-        named = [clip for clip in clips if clip.utterance.speaker]
-        hashes = np.array([self._salted(speaker_of(clip.utterance)) for clip in named], np.uint64)
+    def _known_ids(self, clips: Sequence[Clip], secret: bytes | None) -> dict[str, str]:
+        """The clips' speaker ids that are in this record, as they are spelt, by `speaker_of`."""
+        ids = {speaker_of(u): u.speaker for clip in clips if (u := clip.utterance).speaker}
+        hashes = np.array([self._salted(name) for name in ids], np.uint64)
         if len(self.keys):
             hashes = self._keyed(hashes.tolist(), secret or b"")
-        return list(compress(named, np.isin(hashes, self.speakers)))
+        return dict(compress(ids.items(), np.isin(hashes, self.speakers)))
 
     def _copies(self, clips: Sequence[Clip], run: Run) -> list[int]:
         """The positions of the copies. Within one file, the spans and the channels decide."""

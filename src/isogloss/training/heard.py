@@ -18,7 +18,7 @@ from isogloss.runtime.run import Run
 log = logging.getLogger("isogloss")
 
 _FILE = "heard.safetensors"
-_LEAST_UNHEARD = 2  # speakers of each dialect, so that they can lie in two folds
+LEAST_UNHEARD = 2  # speakers of each dialect, so that they can lie in two folds
 
 
 def write_heard(record: Provenance, folder: Path) -> None:
@@ -48,16 +48,16 @@ def heard_speakers(record: Provenance, clips: Sequence[Clip], run: Run) -> froze
             "The encoder was fine-tuned under another account, and only that can check its speaker "
             "ids. Here its speakers are known only by the recordings that it heard."
         )
-    return frozenset(speaker_of(clip.utterance) for clip in record.among(clips, secret, run))
+    return frozenset(record.speakers_among(clips, secret, run))
 
 
 def require_unheard(clips: Sequence[Clip], heard: frozenset[str], labels: Sequence[str]) -> None:
     """Raise CorpusError unless each of the `labels` has speakers to calibrate on."""
     left = {(clip.utterance.dialect, speaker_of(clip.utterance)) for clip in clips}
     counts = {x: sum(own == x and name not in heard for own, name in left) for x in labels}
-    if few := [f"{label}: {count}" for label, count in counts.items() if count < _LEAST_UNHEARD]:
+    if few := [f"{label}: {count}" for label, count in counts.items() if count < LEAST_UNHEARD]:
         raise CorpusError(
-            f"Each dialect needs {_LEAST_UNHEARD} speakers that the encoder was not fine-tuned on, "
+            f"Each dialect needs {LEAST_UNHEARD} speakers that the encoder was not fine-tuned on, "
             "to calibrate on. Train on the whole corpus that `finetune` was given, or add "
             f"speakers to these:{listing(few)}"
         )
