@@ -8,7 +8,7 @@ from isogloss.stats.linear import fit_least_squares
 from isogloss.systems import linear
 
 
-@pytest.mark.parametrize(("count", "dims"), [(60, 300), (700, 20)])
+@pytest.mark.parametrize(("count", "dims"), [(60, 100), (700, 20), (60, 300), (300, 600)])
 def test_every_subset_and_penalty_matches_scikit_learn(tmp_path, monkeypatch, count, dims):
     monkeypatch.setattr(linear, "_BLOCK_BYTES", 1)  # many blocks and shards
     random = np.random.default_rng(0)
@@ -20,7 +20,9 @@ def test_every_subset_and_penalty_matches_scikit_learn(tmp_path, monkeypatch, co
     table = Table.create(tmp_path, count, dims)
     table.write(0, vectors)
     rows, penalties = linear.TableRows(table, Workers(1), lambda steps: None), [1.0, 0.03, 0.002]
-    coefficients, intercepts = fit_least_squares(rows, truth, 3, weights, penalties)
+    gram = linear.gram_if_faster(table, 6, Workers(1))
+    assert (gram is not None) == (dims >= 2 * count)
+    coefficients, intercepts = fit_least_squares(rows, truth, 3, weights, penalties, gram)
     for s, p in np.ndindex(2, 3):
         variance = np.cov(vectors.T, aweights=weights[s], ddof=0).trace()
         peer = Ridge(penalties[p] * variance).fit(vectors, np.eye(3)[truth], weights[s])

@@ -1,7 +1,8 @@
 """The back end for dense vectors: least-squares SVMs, one label against the rest.
 
 The rows are only ever multiplied, so they can stay on disk. One run of conjugate gradients
-solves every training subset, every label and every penalty together.
+solves every training subset, every label and every penalty together. Given the rows' products
+with each other, it solves the dual problem instead, whose steps do not read the rows.
 """
 
 from collections.abc import Callable, Sequence
@@ -29,18 +30,25 @@ class Rows(Protocol):
 
 
 def fit_least_squares(
-    rows: Rows, truth: Array, labels: int, weights: Array, penalties: Sequence[float]
+    rows: Rows,
+    truth: Array,
+    labels: int,
+    weights: Array,
+    penalties: Sequence[float],
+    gram: Array | None = None,
 ) -> tuple[Array, Array]:
     """Coefficients (subsets, penalties, labels, dims) and intercepts (subsets, penalties, labels).
 
     Each row of `weights` (subsets, rows) sums to one and describes a training subset. Penalties
     are in units of the data's total variance, so that they do not depend on its scale.
+    `gram` (rows, rows) is X @ X.T.
     """
     subsets = len(weights)
     targets = truth == np.arange(labels)[:, None]  # (labels, rows)
     priors = weights @ targets.T
     means = rows.combine(weights)
-    variance = np.maximum(weights @ rows.squared_norms() - (means**2).sum(axis=1), 1e-12)
+    norms = rows.squared_norms() if gram is None else gram.diagonal()
+    variance = np.maximum(weights @ norms - (means**2).sum(axis=1), 1e-12)
 
     # One problem for each subset and label.
     problem_weights = np.repeat(weights, labels, axis=0).astype(np.float32)
@@ -52,9 +60,29 @@ def fit_least_squares(
         return rows.normal(vectors, shifts, problem_weights)
 
     ridges = np.outer(penalties, np.repeat(variance, labels))
-    solved = solve_shifted(covariance, rows.combine(problem_weights * residuals), ridges)
+    if gram is None:
+        solved = solve_shifted(covariance, rows.combine(problem_weights * residuals), ridges)
+    else:
+        duals = _solve_dual(gram, problem_weights, residuals, ridges)
+        solved = np.stack([rows.combine(own).astype(np.float32) for own in duals])
     coefficients = solved.reshape(len(penalties), subsets, labels, -1).swapaxes(0, 1)
     return coefficients, priors[:, None] - np.einsum("spld,sd->spl", coefficients, means)
+
+
+def _solve_dual(gram: Array, weights: Array, residuals: Array, ridges: Array) -> Array:
+    """(penalties, n, rows): the solutions as sums of the rows, for `weights` (n, rows)."""
+    roots = np.sqrt(weights)
+
+    def in_rows(vectors: Array) -> Array:
+        """From multiples of the weighted, centred rows to multiples of the plain ones."""
+        scaled = roots * vectors
+        return np.asarray(scaled - weights * scaled.sum(axis=-1, keepdims=True))
+
+    def kernel(vectors: Array) -> Array:
+        products = in_rows(vectors) @ gram
+        return np.asarray(roots * (products - (weights * products).sum(axis=1, keepdims=True)))
+
+    return in_rows(solve_shifted(kernel, roots * residuals, ridges))
 
 
 def solve_shifted(product: Callable[[Array], Array], right: Array, shifts: Array) -> Array:

@@ -22,6 +22,10 @@ from isogloss.systems.data import RowsOf, TrainingData
 _BLOCK_BYTES = 16 << 20
 _BLOCKS_PER_SHARD, _MOST_SHARDS = 4, 512
 _MOST_UNKNOWNS = 8_000_000  # solved for at a time; the solver holds some fifteen arrays of them
+_GRAM_BLOCKS = 4  # read at a time, so that their product takes much longer than the reading
+_MOST_GRAM_ROWS = 10_000  # 400 MB
+# A row's products with all the others cost as much as its share of this many problems' passes.
+_GRAM_ROWS_PER_PROBLEM = 500
 
 
 @dataclass(frozen=True)
@@ -66,11 +70,12 @@ class LinearSystem(System):
         penalties = [value * (1 + self.options.augment) / len(clip) for value in values]
         table, suppression = self.vectors(data, embedding)
         with table:
+            gram = gram_if_faster(table, len(weights) * len(data.labels), data.workers)
             step = max(1, _MOST_UNKNOWNS // (len(data.labels) * table.width))
             for own in np.split(weights, range(step, len(weights), step)):
                 with data.workers.progress(f"Training {self.name}", None) as advance:
                     rows = TableRows(table, data.workers, advance)
-                    fitted = fit_least_squares(rows, truth, len(data.labels), own, penalties)
+                    fitted = fit_least_squares(rows, truth, len(data.labels), own, penalties, gram)
                 for coefficients, intercepts in zip(*fitted, strict=True):
                     if suppression:
                         coefficients = suppression.fold_into(coefficients)
@@ -117,6 +122,26 @@ class TableRows:
             total += part
         self.advance(1)
         return total
+
+
+def gram_if_faster(table: Table, problems: int, workers: Workers) -> Array | None:
+    """The rows' products with each other, if there are few rows for their width and `problems`."""
+    if table.rows > min(table.width // 2, _GRAM_ROWS_PER_PROBLEM * problems, _MOST_GRAM_ROWS):
+        return None
+    step = _GRAM_BLOCKS * _block_rows(table)
+    spans = [slice(i, min(table.rows, i + step)) for i in range(0, table.rows, step)]
+    gram = np.empty((table.rows, table.rows), np.float32)
+    strips = workers.stage("Comparing windows", partial(_gram_strip, table), spans)
+    for span, strip in zip(spans, strips, strict=True):
+        gram[span, : span.stop], gram[: span.stop, span] = strip, strip.T
+    return gram
+
+
+def _gram_strip(table: Table, span: slice) -> Array:
+    """The products of the rows in `span` with those before them, and with each other."""
+    own, step = table.read(span.start, span.stop), _GRAM_BLOCKS * _block_rows(table)
+    earlier = [own @ table.read(i, i + step).T for i in range(0, span.start, step)]
+    return np.hstack([*earlier, own @ own.T])
 
 
 def _block_rows(table: Table) -> int:
