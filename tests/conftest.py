@@ -41,8 +41,10 @@ def pytest_itemcollected(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory):
-    """Tests share one cache, and never touch the user's cache or account."""
-    os.environ["ISOGLOSS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    """Tests share one cache, across processes too, and never touch the user's cache or account."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    os.environ["ISOGLOSS_CACHE"] = str(shared / "shared-cache")
     os.environ["ISOGLOSS_HOME"] = str(tmp_path_factory.mktemp("account"))
     os.environ.pop("ISOGLOSS_CACHE_GB", None)
 
