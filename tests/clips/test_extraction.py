@@ -41,6 +41,20 @@ def frames_of(path, rate=16_000, window=10, options=None, degradation=(), meanwh
         return np.concatenate([window["frames"] for window in windows])
 
 
+def test_each_window_is_restyled_in_one_of_the_first_two_copies_and_in_no_other(tmp_path, computed):
+    path = write_audio(tmp_path / "long.wav", np.tile(decode(SPEECH), 4))
+    sources = Sources.of([Mfcc(MfccOptions())])
+    with start_run(Workers(1)) as run:
+        (clip,) = ClipSet.open([Utterance("x", str(path))], sources, run, need_labels=False).clips
+        copies = [replace(clip, degradation=(0, number)) for number in (1, 2, 3)]
+        extracted = extract("", [clip, *copies], sources, Analysis(16_000, 3), run)
+    original, *lengths = (next(iter(x.features.values())).frames for x in extracted)
+    first, second, third = (own != original for own in lengths)
+    assert len(original) >= 4 and (first != second).all() and not third.any()
+    assert (first[1:] != first[:-1]).all()
+    assert first.tolist() == [copies[0].is_restyled(i) for i in range(len(original))]
+
+
 def test_the_same_sound_is_computed_once_whatever_its_name(tmp_path, computed):
     (tmp_path / "renamed").write_bytes(SPEECH.read_bytes())
     np.testing.assert_array_equal(frames_of(SPEECH), frames_of(tmp_path / "renamed"))

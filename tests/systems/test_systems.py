@@ -12,7 +12,7 @@ from isogloss.runtime.run import start_run
 from isogloss.runtime.workers import Workers
 from isogloss.stats.gmm import Gmm
 from isogloss.systems import SYSTEMS
-from isogloss.systems.data import TrainingData
+from isogloss.systems.data import CopyPair, TrainingData
 
 SHARED = np.array([[0, 0], [12, 0], [0, 12]])
 DISTINCT = np.array([[[24, 0], [0, 24], [24, 24]], [[-14, 0], [0, -14], [-14, -14]]])
@@ -86,8 +86,28 @@ def test_frames_in_pauses_change_no_score_and_get_no_credit(encoder_model):
 def test_a_window_is_paired_with_its_copy_while_their_cuts_agree():
     lengths = [[500, 480, 300], [200], [498, 482, 250, 50], [200]]
     entries = [Features("", np.ones(len(own)), np.array(own)) for own in lengths]
-    data = replace(TrainingData.plain(entries, None, None), copies=[(0, 2), (1, 3)])
+    copies = [CopyPair(0, 2, [False] * 4), CopyPair(1, 3, [False])]
+    data = replace(TrainingData.plain(entries, None, None), copies=copies)
     assert data.window_pairs() == [(0, 4), (1, 5), (3, 8)]
+
+
+def test_only_a_restyled_window_may_have_another_length_than_its_original():
+    lengths = [[500, 480, 300], [700, 482, 250], [200], [280, 150]]
+    entries = [Features("", np.ones(len(own)), np.array(own)) for own in lengths]
+    copies = [CopyPair(0, 1, [True, False, False]), CopyPair(2, 3, [True, False])]
+    data = replace(TrainingData.plain(entries, None, None), copies=copies)
+    assert data.window_pairs() == [(0, 3), (1, 4)]
+
+
+def test_pooled_turns_down_what_another_style_moves_and_not_what_a_channel_does():
+    (spec,) = parse_choice("pooled:use=last-mean").parts
+    with planted_data() as data:
+        plain = spec.system().fit_embedding(data)["scale"]
+        means = np.array([next(x.read(data.cache))["frames"].mean(axis=0) for x in data.entries])
+        copies = [CopyPair(0, 1, [True]), CopyPair(2, 5, [True]), CopyPair(3, 4, [False])]
+        turned = spec.system().fit_embedding(replace(data, copies=copies))["scale"]
+    moved = ((means[1] - means[0]) ** 2 + (means[5] - means[2]) ** 2) * plain**2
+    np.testing.assert_allclose(turned / plain, 1 / (1 + 5 * moved / moved.mean()), rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", TRAINED)

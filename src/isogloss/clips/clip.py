@@ -15,9 +15,9 @@ from isogloss.core.utterance import Spans, Utterance
 from isogloss.frontends.base import Identity, row_count
 from isogloss.frontends.sources import WindowFeatures
 from isogloss.runtime.cache import Cache
+from isogloss.runtime.files import make_key
 from isogloss.voices.left_out import LeftOut
 
-RESTYLED = 2  # the number of the copy that has another tempo and pitch
 TRANSPLANTED = 1000  # the number of the copy that is moved to a dialect's site
 
 
@@ -82,6 +82,15 @@ class Clip:
     def copy(self) -> int:
         """Which degraded copy it is, or 0."""
         return self.degradation[1] if self.degradation else 0
+
+    def is_restyled(self, window: int) -> bool:
+        """Whether that window of a copy has another tempo and pitch, in place of another channel.
+
+        Every other one of the first copy has, and in the second copy the rest have.
+        """
+        if self.copy not in (1, 2):
+            return False
+        return (int(make_key(self.content[:4]), 16) + self.copy + window) % 2 == 0
 
     @property
     def speech(self) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 from isogloss.audio.degrade import degrade, restyle
 from isogloss.audio.sources import source_signature
 from isogloss.audio.windows import Analysis, End, Step
-from isogloss.clips.clip import RESTYLED, Clip, Features
+from isogloss.clips.clip import Clip, Features
 from isogloss.clips.summary import Summary, WindowLog
 from isogloss.core.errors import AudioError
 from isogloss.core.utterance import Utterance
@@ -27,7 +27,7 @@ from isogloss.runtime.workers import shards_by_file
 from isogloss.voices.reader import Reader
 
 # Raise it with any change to what decoding, windowing, degrading or a front end gives.
-REVISION = 3
+REVISION = 4
 _FILES_AT_A_TIME = 4
 _NEXT_TO_NOTHING = 0.5  # seconds left out of a clip
 
@@ -96,8 +96,13 @@ class Extractor:
         if not clip.degradation:
             return steps
         random = np.random.default_rng(int(make_key(clip.content[:4], clip.degradation), 16))
-        channel = clip.transplant or (restyle if clip.copy == RESTYLED else degrade)
-        return (step if isinstance(step, End) else channel(step, random) for step in steps)
+        channel = clip.transplant or degrade
+        return (
+            step
+            if isinstance(step, End)
+            else (restyle if clip.is_restyled(i) else channel)(step, random)
+            for i, step in enumerate(steps)
+        )
 
     def _store(
         self,

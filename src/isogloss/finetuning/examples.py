@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isogloss.audio.windows import Analysis, End
-from isogloss.clips.clip import RESTYLED, Clip
+from isogloss.clips.clip import Clip
 from isogloss.clips.extraction import Extractor
 from isogloss.core.arrays import Array
 from isogloss.core.errors import AudioError
@@ -19,8 +19,8 @@ from isogloss.stats.calibration import balanced_weights
 from isogloss.training.sites import Site, transplanted
 from isogloss.voices.reader import Reader
 
-# How often a window is heard as it is, through a simulated channel, and restyled.
-_COPIES = {0: 0.5, 1: 0.35, RESTYLED: 0.15}
+# How often a window is heard as it is, and as each copy: one restyled, one through a channel.
+_COPIES = {0: 0.5, 1: 0.25, 2: 0.25}
 
 
 class Batch(NamedTuple):

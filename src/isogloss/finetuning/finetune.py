@@ -48,7 +48,7 @@ from isogloss.training.recipe import with_detector
 from isogloss.training.sites import telling_sites
 
 ENCODER = Kind("a fine-tuned encoder", members=r"(model|heard)\.safetensors|\w*config\.json")
-_REVISION = 1  # raise it with any change to how a run goes on from its saved state
+_REVISION = 2  # raise it with any change to how a run goes on from its saved state
 _STOPPING_SHARE = 0.1
 _LEAST_STOPPING, _LEAST_TRAINING = 1, 2  # speakers of each dialect
 _LEAST_SPEAKERS = _LEAST_STOPPING + LEAST_UNHEARD + _LEAST_TRAINING
@@ -159,12 +159,12 @@ def _with_speech(
 
 def _deal_roles(clips: Sequence[Clip], settings: FinetuneOptions) -> list[list[Clip]]:
     """The clips to train on, to decide when to stop, and to leave unheard, by speaker."""
-    speakers: dict[str | None, dict[str, None]] = {}
+    speakers: dict[str, set[str]] = {}
     for clip in clips:
-        speakers.setdefault(clip.utterance.dialect, {})[speaker_of(clip.utterance)] = None
+        speakers.setdefault(clip.utterance.dialect or "", set()).add(speaker_of(clip.utterance))
     random, role = np.random.default_rng(settings.seed), dict[str, int]()
     # The smallest dialects choose first, in case someone speaks several.
-    for names in sorted(speakers.values(), key=len):
+    for names in sorted(map(sorted, speakers.values()), key=lambda names: (len(names), names)):
         count = len(names)
         stopping = max(_LEAST_STOPPING, round(_STOPPING_SHARE * count))
         unheard = max(LEAST_UNHEARD, round(settings.unheard * count))

@@ -19,6 +19,15 @@ def scatter(differences: Array) -> tuple[Array, Array]:
     return np.asarray(sum(own @ own.T for own in differences)), stacked.T @ stacked
 
 
+def gains_against(moved: Array, strength: float) -> Array:
+    """A gain for each coordinate, given the sum of squares by which copies `moved` in it.
+
+    Whitening would divide by its root. That leaves too much of the channel to a classifier for
+    which the channel gives the label away.
+    """
+    return np.asarray(1 / (1 + strength * moved / (moved.mean() + 1e-30)), np.float32)
+
+
 class Suppression(NamedTuple):
     """A linear map of supervectors: two rotations, and then a gain on each coordinate."""
 
@@ -35,13 +44,8 @@ class Suppression(NamedTuple):
         return cls(mixture_axes, value_axes, np.ones((len(mixture_axes), len(value_axes)), "f"))
 
     def with_gains(self, moved: Array, strength: float) -> Self:
-        """Given `moved` (mixtures * dims,), the rotated differences' sum of squares.
-
-        Whitening would divide by its root. That leaves too much of the channel to a classifier
-        for which the channel gives the label away.
-        """
-        gains = 1 / (1 + strength * moved / (moved.mean() + 1e-30))
-        return self._replace(gains=gains.reshape(self.gains.shape).astype(np.float32))
+        """Given `moved` (mixtures * dims,), the rotated differences' sum of squares."""
+        return self._replace(gains=gains_against(moved, strength).reshape(self.gains.shape))
 
     def apply(self, vectors: Array) -> Array:
         """(rows, mixtures * dims) to the same shape."""

@@ -38,8 +38,8 @@ Attributor = Callable[[Arrays, str | None], Attribution]
 class SystemOptions(Options):
     augment: int = option(
         0,
-        "Copies of each recording to train on as well. The second has another tempo and pitch, "
-        "and the others go through simulated channels.",
+        "Copies of each recording to train on as well. They go through simulated channels, but "
+        "half of each of the first two has another tempo and pitch instead.",
         ge=0,
         le=8,
     )

@@ -1,9 +1,10 @@
 """A training set as systems see it: cached features with their labels, read as a stream."""
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import batched, chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +23,14 @@ _SAMPLE_CLIPS = 2000
 _MOST_SLIP = 0.05  # of a window's frames: a copy may be cut by another detector
 
 
+class CopyPair(NamedTuple):
+    """A recording and a degraded copy of it, by their positions among the clips."""
+
+    original: int
+    copy: int
+    restyled: Sequence[bool]  # for each of the copy's windows: if it has another tempo and pitch
+
+
 @dataclass(frozen=True)
 class TrainingData:
     """What a system is fitted on. `entries` and the arrays have an element for each clip."""
@@ -35,8 +44,7 @@ class TrainingData:
     seed: int
     cache: Cache
     workers: Workers
-    copies: Sequence[tuple[int, int]] = ()  # each degraded copy's original, and its own position
-    retimed: Container[int] = ()  # the positions of those whose windows have other lengths
+    copies: Sequence[CopyPair] = ()
 
     @classmethod
     def plain(cls, entries: list[Features], cache: Cache, workers: Workers) -> TrainingData:
@@ -56,15 +64,33 @@ class TrainingData:
 
     def window_pairs(self) -> list[tuple[int, int]]:
         """Among all the clips' windows: each one's position, with that of a degraded copy of it."""
-        starts, pairs = (np.cumsum(self.window_counts) - self.window_counts).tolist(), []
-        for original, copy in self.copies:
-            ours, theirs = self.entries[original].frames, self.entries[copy].frames
-            cut_alike = copy in self.retimed and len(ours) == len(theirs)
-            for i, (length, other) in enumerate(zip(ours, theirs, strict=False)):
-                if not cut_alike and abs(length - other) > _MOST_SLIP * length:
-                    break
-                pairs.append((starts[original] + i, starts[copy] + i))
-        return pairs
+        starts = (np.cumsum(self.window_counts) - self.window_counts).tolist()
+        return [
+            (starts[pair.original] + i, starts[pair.copy] + i)
+            for pair in self.copies
+            for i in range(self._windows_cut_alike(pair))
+        ]
+
+    def moved_by_style(self, rows_of: RowsOf, size: int) -> Array:
+        """(width,): the sum of squares by which restyling changed about `size` windows' rows."""
+        chosen = [
+            (self.entries[pair.original], self.entries[pair.copy], restyled)
+            for pair in self.copies
+            if any(restyled := pair.restyled[: self._windows_cut_alike(pair)])
+        ]
+        step = sum(sum(restyled) for *_, restyled in chosen) // size + 1
+        shards = batched(chosen[::step], _WINDOWS_PER_SHARD // 4)
+        sums = self.workers.map(partial(_squared_changes, rows_of, self.cache), shards)
+        return np.asarray(sum(sums, np.zeros(1)))
+
+    def _windows_cut_alike(self, pair: CopyPair) -> int:
+        """How many windows, from the first, are of the same moments in both."""
+        ours, theirs = self.entries[pair.original].frames, self.entries[pair.copy].frames
+        for i, (length, other) in enumerate(zip(ours, theirs, strict=False)):
+            retimed = pair.restyled[i] and len(ours) == len(theirs)
+            if not retimed and abs(length - other) > _MOST_SLIP * length:
+                return i
+        return min(len(ours), len(theirs))
 
     def first_window(self) -> Arrays:
         return next(self.entries[0].read(self.cache))
@@ -122,6 +148,20 @@ def _draw_shard(
         np.concatenate([x[random.random(len(x)) < share] for x in map(rows_of, entry.read(cache))])
         for entry in entries
     ]
+
+
+def _squared_changes(
+    rows_of: RowsOf, cache: Cache, pairs: Sequence[tuple[Features, Features, Sequence[bool]]]
+) -> Array:
+    changes = (
+        np.square(rows_of(after) - rows_of(before)).sum(axis=0)
+        for original, copy, counted in pairs
+        for before, after, counts in zip(
+            original.read(cache), copy.read(cache), counted, strict=False
+        )
+        if counts
+    )
+    return np.asarray(sum(changes))
 
 
 def _fill(table: Table, rows_of: RowsOf, cache: Cache, shard: tuple[int, list[Features]]) -> None:

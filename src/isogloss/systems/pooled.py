@@ -8,11 +8,13 @@ import numpy as np
 
 from isogloss.core.arrays import Array, Arrays
 from isogloss.core.options import option
+from isogloss.stats.nuisance import gains_against
 from isogloss.systems.data import RowsOf, TrainingData
 from isogloss.systems.linear import LinearOptions, LinearSystem
 
 _SAMPLE_WINDOWS = 1000
 _DAMPING = 0.3
+_STYLE_INVARIANCE = 5.0
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,16 @@ class Pooled(LinearSystem):
     options: PooledOptions
 
     def fit_embedding(self, data: TrainingData) -> Arrays:
-        sample = data.sample(partial(_pool, self.options), data.window_counts, _SAMPLE_WINDOWS)
+        pool = partial(_pool, self.options)
+        sample = data.sample(pool, data.window_counts, _SAMPLE_WINDOWS)
         sizes = [block.size for block in _blocks(self.options, data.first_window())]
         spreads = np.split(sample.std(axis=0), np.cumsum(sizes)[:-1])
         # Units that hardly fire, and the zero mean of normalised cepstra, must not be magnified.
         damped = np.concatenate([spread + _DAMPING * spread.mean() + 1e-9 for spread in spreads])
-        return {"centre": sample.mean(axis=0), "scale": 1 / damped}
+        # A mean over all the frames shifts with how slowly and evenly someone speaks.
+        moved = data.moved_by_style(pool, _SAMPLE_WINDOWS) / damped**2
+        scale = gains_against(moved, _STYLE_INVARIANCE) / damped
+        return {"centre": sample.mean(axis=0), "scale": scale}
 
     def embedder(self, parameters: Arrays) -> RowsOf:
         return partial(_standardised, self.options, parameters["centre"], parameters["scale"])

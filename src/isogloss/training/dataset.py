@@ -27,6 +27,7 @@ from isogloss.frontends.base import Source
 from isogloss.frontends.encoder import Encoder
 from isogloss.frontends.sources import Sources
 from isogloss.model.provenance import Provenance
+from isogloss.systems.data import CopyPair
 from isogloss.systems.spec import Spec
 from isogloss.training.excerpts import excerpt_of
 from isogloss.training.heard import heard_by, heard_speakers, require_unheard
@@ -96,11 +97,15 @@ class Dataset:
         """A mask of the clips that are never held out, since the encoder heard their speakers."""
         return np.array([speaker_of(x.utterance) in self.heard_speakers for x in self.clips])
 
-    def copy_pairs(self) -> list[tuple[int, int]]:
-        """The position of each degraded copy's recording, and its own."""
+    def copy_pairs(self) -> list[CopyPair]:
+        """Each degraded copy, with the recording that it was made of."""
         names = [clip.utterance.id for clip in self.clips]
         originals = {names[i]: i for i in np.flatnonzero(self.whole).tolist()}
-        return [(originals[names[i]], i) for i in np.flatnonzero(self.copies).tolist()]
+        return [
+            CopyPair(originals[names[i]], i, [x.is_restyled(k) for k in range(len(x.speech))])
+            for i, x in enumerate(self.clips)
+            if x.copy
+        ]
 
     @cached_property
     def speakers(self) -> Array:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isogloss.clips.clip import RESTYLED, Clip
+from isogloss.clips.clip import Clip
 from isogloss.core.arrays import Array
 from isogloss.core.errors import CorpusError
 from isogloss.core.options import TrainOptions
@@ -207,7 +207,6 @@ class HeldOut:
             self._options.seed,
             *self._run,
             own.copy_pairs(),
-            set(np.flatnonzero(own.copies == RESTYLED).tolist()),
         )
         shapes = feature_shapes(data.first_window())
         either = self._is_scored | everything.transplants & ~everything.heard
