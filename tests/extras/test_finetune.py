@@ -20,7 +20,8 @@ from isogloss.frontends.encoder.whisper_mel import log_mel
 pytestmark = pytest.mark.extras
 torch = pytest.importorskip("torch", reason="needs the torch extra")
 
-OPTIONS = {"epochs": 5, "batch": 8, "learning_rate": 0.01, "detector": "energy"}
+# Some tests need a round that beats the base. A random network has one only for some draws.
+OPTIONS = {"epochs": 5, "batch": 8, "learning_rate": 0.001, "detector": "energy"}
 QUICK = {"detector": "energy", "audit": False, "other": False, "folds": 2}
 
 

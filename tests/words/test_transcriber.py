@@ -36,7 +36,8 @@ def test_words_go_to_their_own_windows_and_avoid_the_pauses(english, monkeypatch
         assert list(english.words([gap], cache)) == [alone]
 
 
-def test_a_damaged_conversion_is_made_again(english):
+def test_a_damaged_conversion_is_made_again(english, empty_cache):
+    transcriber._load.cache_clear()
     english.check()
     path = min(cache_folder("encoders").glob("*.zip"), key=lambda path: path.stat().st_size)
     with path.open("r+b") as file:
