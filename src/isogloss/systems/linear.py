@@ -24,7 +24,8 @@ _BLOCKS_PER_SHARD, _MOST_SHARDS = 4, 512
 _MOST_UNKNOWNS = 8_000_000  # solved for at a time; the solver holds some fifteen arrays of them
 _GRAM_BLOCKS = 4  # read at a time, so that their product takes much longer than the reading
 _MOST_GRAM_ROWS = 10_000  # 400 MB
-# A row's products with all the others cost as much as its share of this many problems' passes.
+# A row's products with all the others cost about what the passes for one problem do, at this many
+# rows. That is an estimate from the arithmetic.
 _GRAM_ROWS_PER_PROBLEM = 500
 
 
@@ -131,15 +132,15 @@ def gram_if_faster(table: Table, problems: int, workers: Workers) -> Array | Non
     step = _GRAM_BLOCKS * _block_rows(table)
     spans = [slice(i, min(table.rows, i + step)) for i in range(0, table.rows, step)]
     gram = np.empty((table.rows, table.rows), np.float32)
-    strips = workers.stage("Comparing windows", partial(_gram_strip, table), spans)
+    strips = workers.stage("Comparing windows", partial(_gram_strip, table, step), spans)
     for span, strip in zip(spans, strips, strict=True):
         gram[span, : span.stop], gram[: span.stop, span] = strip, strip.T
     return gram
 
 
-def _gram_strip(table: Table, span: slice) -> Array:
+def _gram_strip(table: Table, step: int, span: slice) -> Array:
     """The products of the rows in `span` with those before them, and with each other."""
-    own, step = table.read(span.start, span.stop), _GRAM_BLOCKS * _block_rows(table)
+    own = table.read(span.start, span.stop)
     earlier = [own @ table.read(i, i + step).T for i in range(0, span.start, step)]
     return np.hstack([*earlier, own @ own.T])
 
