@@ -3,6 +3,7 @@
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
@@ -78,12 +79,44 @@ def test_steps_fit_a_batch_and_the_merged_weights_do_as_the_updates_did(base, tm
     truth, own = np.arange(6) % 2, tuner(base)
     before = own.embed(mels)
     for _ in range(40):
-        own.step(mels, truth, 0.01)
+        own.step(mels, truth, 0.01, 1)
     assert (own.scores(mels).argmax(axis=1) == truth).all()
     assert np.abs(own.embed(mels) - before).max() > 0.3
-    _write_checkpoint(find_checkpoint(str(base)), updates(own.learned()), tmp_path)
+    _write_checkpoint(find_checkpoint(str(base)), updates(own.learned(), 1), tmp_path)
     tolerance = 0.1 if device == "cuda" else 1e-3
     np.testing.assert_allclose(tuner(tmp_path).embed(mels), own.embed(mels), atol=tolerance)
+
+
+def test_what_is_learned_is_the_mean_of_the_steps_and_does_not_steer_them(base):
+    from isogloss.finetuning.tuner import Tuner
+
+    speech, truth = decode(SPEECH), np.arange(2)
+    mels = [log_mel(speech[8000 * i :][:8000], 16_000, 80) for i in truth]
+    checkpoint = find_checkpoint(str(base))
+    latest, mean = (Tuner(checkpoint, Layers.up_to(3), "torch-cpu", 2, 4, 0) for _ in range(2))
+    steps = []
+    for count in range(1, 6):
+        latest.step(mels, truth, 0.01, 1)
+        mean.step(mels, truth, 0.01, 1 / count)
+        steps.append(latest.learned())
+    for name, weight in mean.learned().items():
+        np.testing.assert_allclose(weight, np.mean([x[name] for x in steps], axis=0), atol=1e-6)
+    assert np.abs(mean.scores(mels) - latest.scores(mels)).max() > 0.01
+
+
+def test_one_job_is_one_thread_and_a_step_left_over_joins_the_last_round(rows, base, tmp_path):
+    usual, seen = torch.get_num_threads(), []
+
+    @contextmanager
+    def watch(stage, total):
+        if stage.startswith("Fine-tuning"):
+            seen.append((total, torch.get_num_threads()))
+        yield lambda done: None
+
+    # There are 48 windows to train on, so these are 21 steps.
+    options = OPTIONS | {"epochs": 3.5, "jobs": 1, "progress": watch}
+    isogloss.finetune(rows, tmp_path / "x", base=str(base), **options)
+    assert seen == [(10, 1), (11, 1)] and torch.get_num_threads() == usual
 
 
 def test_it_changes_only_the_layers_that_are_run(base, tuned):
@@ -92,6 +125,20 @@ def test_it_changes_only_the_layers_that_are_run(base, tuned):
     changed = {name for name in old if (old[name] != new[name]).any()}
     assert old.keys() == new.keys()
     assert {name.split(".")[3] for name in changed} == {"0", "1", "2"} and len(changed) == 18
+
+
+def test_whoever_may_read_its_settings_may_read_the_rest(tuned):
+    assert len({path.stat().st_mode for path in tuned.folder.iterdir()}) == 1
+
+
+def test_half_of_each_update_is_written(rows, base, tuned, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys.modules["isogloss.finetuning.finetune"], "_KEPT_SHARE", 1)
+    isogloss.finetune(rows, tmp_path / "x", base=str(base), **OPTIONS)
+    old, half, whole = (
+        load_file(x / "model.safetensors") for x in (base, tuned.folder, tmp_path / "x")
+    )
+    for name, weight in half.items():
+        np.testing.assert_allclose(weight, (old[name] + whole[name]) / 2, atol=1e-6)
 
 
 def test_train_estimates_only_on_speakers_that_it_did_not_hear(rows, tuned_model, heard):
@@ -164,6 +211,7 @@ def test_a_killed_run_continues_to_the_same_weights(rows, base, tuned, tmp_path,
     assert not (tmp_path / "x").exists()
     done = run_cli(*arguments)
     assert "Continuing an earlier run" in done.stderr and "--system encoder:model=" in done.stdout
+    assert "on 18 speakers is unlikely to beat the frozen encoder" in done.stderr
     ours, whole = (load_file(x / "model.safetensors") for x in (tmp_path / "x", tuned.folder))
     for name, weight in whole.items():
         np.testing.assert_allclose(ours[name], weight, atol=1e-4)

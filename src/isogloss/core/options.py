@@ -119,7 +119,7 @@ class FinetuneOptions(Options):
         gt=0,
         le=1000,
     )
-    learning_rate: float = option(3e-4, "Of AdamW, after a short warm-up.", gt=0, le=1)
+    learning_rate: float = option(1e-3, "Of AdamW, after a short warm-up.", gt=0, le=1)
     rank: int = option(16, "Of the update to each of the encoder's matrices.", ge=1, le=256)
     batch: int = option(16, "Windows in each step.", ge=1, le=1024)
     unheard: float = option(

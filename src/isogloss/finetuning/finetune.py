@@ -1,6 +1,7 @@
 """Fine-tuning an encoder: whom it hears, and what is written."""
 
 import json
+import logging
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -47,11 +48,17 @@ from isogloss.training.heard import LEAST_UNHEARD, heard_by, write_heard
 from isogloss.training.recipe import with_detector
 from isogloss.training.sites import telling_sites
 
+log = logging.getLogger("isogloss")
+
 ENCODER = Kind("a fine-tuned encoder", members=r"(model|heard)\.safetensors|\w*config\.json")
-_REVISION = 2  # raise it with any change to how a run goes on from its saved state
+_REVISION = 3  # raise it with any change to how a run goes on from its saved state
 _STOPPING_SHARE = 0.1
+# Of the updates. The head needs only a window's mean, but the supervector needs the frames to
+# tell sounds apart as they did.
+_KEPT_SHARE = 0.5
 _LEAST_STOPPING, _LEAST_TRAINING = 1, 2  # speakers of each dialect
 _LEAST_SPEAKERS = _LEAST_STOPPING + LEAST_UNHEARD + _LEAST_TRAINING
+_FEW_SPEAKERS = 100  # in all; the manual's results have the measurements
 
 
 @dataclass(frozen=True)
@@ -100,7 +107,7 @@ def finetune(
         >>> model = isogloss.train("train.csv", "encoder:model=tuned")
     """
     require_extra("torch", "Fine-tuning", "torch")
-    from isogloss.finetuning.tuner import Tuner, updates
+    from isogloss.finetuning.tuner import Tuner, threads, updates
 
     workers, values = Workers.split_from(options)
     whose, values = split_voice_options(values)
@@ -113,7 +120,12 @@ def finetune(
     with open_clips(choose_voices(corpus, whose), FINGERPRINTS, workers) as opened:
         clips, analysis = _with_speech(opened, labels, settings)
         run, roles = clips.run, _deal_roles(clips.clips, settings)
-        heard = roles[0] + roles[1]
+        heard, speakers = roles[0] + roles[1], _count_speakers(roles)
+        if sum(speakers) < _FEW_SPEAKERS:
+            log.warning(
+                f"Fine-tuning on {sum(speakers)} speakers is unlikely to beat the frozen encoder, "
+                f"and leaves only {speakers[2]} to calibrate on. Test both."
+            )
         sites = telling_sites(heard, analysis, run)
         layers = Layers.up_to(default_top_layer(base.depth))
         tuner = Tuner(base, layers, workers.device, len(labels), settings.rank, settings.seed)
@@ -123,15 +135,13 @@ def finetune(
         ]
         key = make_key(_REVISION, base.checksum, settings.values(), analysis, named)
         training, stopping = (Examples(own, labels, sites) for own in roles[:2])
-        learned, rounds = Loop(tuner, training, stopping, analysis, settings, run, key).finish()
+        with threads(workers.jobs):
+            learned, rounds = Loop(tuner, training, stopping, analysis, settings, run, key).finish()
         record = earlier.plus(heard, landmarks(heard, run), make_secret())
     with output.writing() as staging:
-        _write_checkpoint(base, updates(learned), staging)
+        _write_checkpoint(base, updates(learned, _KEPT_SHARE), staging)
         write_heard(record, staging)
-    trained, stopped, unheard = (len({speaker_of(x.utterance) for x in own}) for own in roles)
-    return Finetuning(
-        output.folder, (trained, stopped, unheard), tuple(rounds), tuple(clips.skipped)
-    )
+    return Finetuning(output.folder, speakers, tuple(rounds), tuple(clips.skipped))
 
 
 def _find_base(name: str, output: Path) -> Checkpoint:
@@ -174,6 +184,11 @@ def _deal_roles(clips: Sequence[Clip], settings: FinetuneOptions) -> list[list[C
     return [[x for x in clips if role[speaker_of(x.utterance)] == own] for own in range(3)]
 
 
+def _count_speakers(roles: list[list[Clip]]) -> tuple[int, int, int]:
+    trained, stopping, unheard = (len({speaker_of(x.utterance) for x in own}) for own in roles)
+    return trained, stopping, unheard
+
+
 def _write_checkpoint(base: Checkpoint, updates: Arrays, folder: Path) -> None:
     """The base's files, with `updates` added to the encoder's matrices of those names."""
     from safetensors.numpy import save_file
@@ -189,3 +204,4 @@ def _write_checkpoint(base: Checkpoint, updates: Arrays, folder: Path) -> None:
     save_file(tensors, folder / WEIGHTS, {"format": "pt"})
     config = json.loads(public_config(base)) | {FINETUNED: True}
     (folder / CONFIG).write_text(json.dumps(config, indent=2), "utf-8")
+    shutil.copymode(folder / CONFIG, folder / WEIGHTS)  # safetensors lets only its owner read it

@@ -32,6 +32,7 @@ _PROBED, _CHECKED = 2000, 1000  # windows that start the head, and that judge ea
 _ROUND_STEPS = (10, 500)  # a round is half an epoch, within these bounds
 _PATIENCE = 4  # rounds without a gain
 _WARM_UP_STEPS = 20
+_AVERAGED_SHARE = 0.2  # of the steps so far: about how far back the weights' running average goes
 _SAVE_SECONDS = 60
 
 
@@ -57,7 +58,7 @@ class Loop:
 
     def __post_init__(self) -> None:
         self._epoch = len(self.training) / self.options.batch  # in steps
-        self._last_step = math.ceil(self.options.epochs * self._epoch)
+        self._last_step = max(1, math.floor(self.options.epochs * self._epoch))
         self._round = int(np.clip(round(self._epoch / 2), *_ROUND_STEPS))
         self._decode = partial(decoded, self.analysis, self.tuner.bands, self.run.cache)
         self._step, self._saved_at = 0, time.monotonic()
@@ -72,7 +73,9 @@ class Loop:
             self._probe()
             self._judge()
         while self._step < self._last_step and self._rounds_since_best < _PATIENCE:
-            self._train(min(self._last_step, len(self._rounds) * self._round))
+            end = len(self._rounds) * self._round
+            # A few steps left over are not worth a check of their own.
+            self._train(end if end + self._round / 2 <= self._last_step else self._last_step)
             self._judge()
         return self._best, self._rounds
 
@@ -92,12 +95,9 @@ class Loop:
             (vectors - mean) / scale, examples.truth[rows], weights
         )
         head = np.zeros((len(examples.labels), len(mean) + 1))
-        coefficients = fitted.coef_ / scale
         # For two labels it has only the second's row.
-        head[fitted.classes_[-len(coefficients) :]] = np.c_[
-            coefficients, fitted.intercept_ - coefficients @ mean
-        ]
-        self.tuner.restore({"head.weight": head[:, :-1], "head.bias": head[:, -1]})
+        head[fitted.classes_[-len(fitted.coef_) :]] = np.c_[fitted.coef_ / scale, fitted.intercept_]
+        self.tuner.start_head(head[:, :-1], head[:, -1], mean)
 
     def _train(self, until: int) -> None:
         options, steps = self.options, range(self._step, until)
@@ -107,8 +107,9 @@ class Loop:
             for batch in self.run.workers.map(self._decode, drawn):
                 self._step += 1
                 rate = options.learning_rate * min(1, self._step / _WARM_UP_STEPS)
+                share = min(1, 1 / (_AVERAGED_SHARE * self._step))
                 if batch.mels:
-                    self.tuner.step(batch.mels, self.training.truth[batch.rows], rate)
+                    self.tuner.step(batch.mels, self.training.truth[batch.rows], rate, share)
                 advance(1)
                 if time.monotonic() - self._saved_at > _SAVE_SECONDS:
                     self._save()

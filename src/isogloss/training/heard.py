@@ -22,7 +22,7 @@ LEAST_UNHEARD = 2  # speakers of each dialect, so that they can lie in two folds
 
 
 def write_heard(record: Provenance, folder: Path) -> None:
-    safetensors.numpy.save_file(asdict(record), folder / _FILE)
+    (folder / _FILE).write_bytes(safetensors.numpy.save(asdict(record)))
 
 
 def heard_by(checkpoints: Iterable[Checkpoint]) -> Provenance | None:
