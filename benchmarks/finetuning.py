@@ -3,17 +3,21 @@
 The standard recipe is WhisperForAudioClassification, trained end to end on windows of their true
 length. Its learning rate, its epochs and its temperature are chosen on the second fold's speakers.
 All three are tested on the first fold, and on any other corpus with each speaker counting once.
+The encoder and the scores stay in WORK, so the systems can be run one at a time and still compared.
 """
 
 import argparse
 import copy
-import tempfile
 import time
+from collections.abc import Sequence
 from itertools import batched
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pooling
 import torch
+import transformers
 from common import RATE, decode
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
@@ -29,6 +33,11 @@ from isogloss.stats import metrics
 from isogloss.stats.trials import Trials
 
 BATCH, WINDOW = 16, 10  # windows, seconds
+
+
+class Tested(NamedTuple):
+    ids: Sequence[str]
+    trials: Trials
 
 
 class StandardRecipe:
@@ -104,10 +113,11 @@ class StandardRecipe:
                     least, self.scale, best = found.fun, found.x, copy.deepcopy(self.model)
         self.model = best
 
-    def trials(self, rows: list, per_speaker: bool) -> Trials:
+    def test(self, rows: list, per_speaker: bool) -> Tested:
         likelihoods = log_softmax(self.scale * self.scores(list(map(self.windows, rows))), axis=1)
         none = np.zeros(len(rows))
-        return make_trials(rows, self.labels, likelihoods, none, none > 0, per_speaker)
+        trials = make_trials(rows, self.labels, likelihoods, none, none > 0, per_speaker)
+        return Tested([u.id for u in rows], trials)
 
 
 def some_speakers(rows: list, share: float) -> list:
@@ -119,46 +129,76 @@ def some_speakers(rows: list, share: float) -> list:
     return [u for u in rows if u.speaker in kept]
 
 
-def show(name: str, seconds: float, estimate: str, trials: list[Trials]) -> None:
-    figures = (figure(own) for own in trials for figure in (pooling.accuracy, pooling.bits))
-    pooling.row(name, f"{seconds:.0f}", estimate, *figures)
+def standard(given: argparse.Namespace, training: list, tests: list) -> tuple[str, str, list]:
+    """Its seconds of training, its own estimate, and how it did on each of the `tests`."""
+    transformers.logging.set_verbosity_error()  # or it lists the decoder's weights
+    start, second = time.perf_counter(), min(u.fold for u in training)
+    recipe = StandardRecipe(given.base, given.corpus.labels, given.device)
+    parts = ([u for u in training if (u.fold == second) == x] for x in (False, True))
+    recipe.fit(*parts, given.rates, given.epochs)
+    return f"{time.perf_counter() - start:.0f}", "", [recipe.test(*test) for test in tests]
 
+
+def frozen(
+    given: argparse.Namespace, training: list, tests: list, encoder: Path | None = None
+) -> tuple[str, str, list]:
+    start, on = time.perf_counter(), {"device": given.device}
+    system = f"encoder:model={encoder or given.base}"
+    model = isogloss.train(training, system, audit=False, other=False, **on)
+    seconds = time.perf_counter() - start
+    estimate = pooling.with_interval(model.record.held_out.metrics["balanced_accuracy"])
+    done = (isogloss.evaluate(model, rows, per_speaker=x, **on) for rows, x in tests)
+    return (
+        f"{seconds:.0f}",
+        estimate,
+        [Tested([u.id for u in x.utterances], x.trials) for x in done],
+    )
+
+
+def finetuned(given: argparse.Namespace, training: list, tests: list) -> tuple[str, str, list]:
+    start, folder = time.perf_counter(), given.work / "encoder"
+    options = {"base": given.base, "epochs": given.epochs, "device": given.device}
+    print(*isogloss.finetune(training, folder, **options).rounds, sep="\n", flush=True)
+    tuning = time.perf_counter() - start
+    seconds, estimate, tested = frozen(given, training, tests, folder)
+    return f"{tuning:.0f} + {seconds}", estimate, tested
+
+
+def paired(first: Path, second: Path) -> tuple[Trials, Trials]:
+    """The saved trials of the recordings that both have. Ours skip those without speech."""
+    saved = [dict(np.load(file)) for file in (first, second)]
+    _, *rows = np.intersect1d(*(own.pop("ids") for own in saved), return_indices=True)
+    a, b = (Trials(**own).select(kept) for own, kept in zip(saved, rows, strict=True))
+    return a, b._replace(speakers=a.speakers)  # each numbered them in its own order
+
+
+SYSTEMS = {"frozen": frozen, "finetuned": finetuned, "standard": standard}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=isogloss.load_corpus, help="with a fold column")
-    parser.add_argument("names", nargs="*", default=["frozen", "finetuned", "standard"])
+    parser.add_argument("work", type=Path, help="a folder for this corpus and share")
+    parser.add_argument("names", nargs="*", default=list(SYSTEMS), help=", ".join(SYSTEMS))
     parser.add_argument("--base", default="openai/whisper-tiny")
     parser.add_argument("--other", type=isogloss.load_corpus, help="a corpus to test transfer on")
     parser.add_argument("--share", type=float, default=1.0, help="of the training speakers")
-    parser.add_argument("--epochs", type=int, default=6, help="at most")
+    parser.add_argument("--epochs", type=int, default=5, help="at most")
     parser.add_argument("--rates", type=float, nargs="+", default=[3e-5, 1e-4])
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     given = parser.parse_intermixed_args()
-    first, second, *_ = sorted({u.fold for u in given.corpus})
+    given.work.mkdir(parents=True, exist_ok=True)
+    first = min(u.fold for u in given.corpus)
     training = some_speakers([u for u in given.corpus if u.fold != first], given.share)
     tests = [([u for u in given.corpus if u.fold == first], False)]
     tests += [(list(given.other), True)] if given.other else []
     transfer = ["Transfer, %", "Its Cllr"] if given.other else []
     pooling.header("System", "Training, s", "Its estimate, %", "Test, %", "Cllr", *transfer)
     for name in given.names:
-        start, on = time.perf_counter(), {"device": given.device}
-        if name == "standard":
-            recipe = StandardRecipe(given.base, given.corpus.labels, given.device)
-            parts = ([u for u in training if (u.fold == second) == x] for x in (False, True))
-            recipe.fit(*parts, given.rates, given.epochs)
-            show(name, time.perf_counter() - start, "", [recipe.trials(*test) for test in tests])
-            continue
-        with tempfile.TemporaryDirectory() as folder:
-            encoder = given.base
-            if name == "finetuned":
-                done = isogloss.finetune(training, folder, base=encoder, epochs=given.epochs, **on)
-                print(*done.rounds, sep="\n")
-                encoder = folder
-            model = isogloss.train(
-                training, f"encoder:model={encoder}", audit=False, other=False, **on
-            )
-            seconds = time.perf_counter() - start
-            estimate = pooling.with_interval(model.record.held_out.metrics["balanced_accuracy"])
-            tested = (isogloss.evaluate(model, rows, per_speaker=x, **on) for rows, x in tests)
-            show(name, seconds, estimate, [evaluation.trials for evaluation in tested])
+        seconds, estimate, tested = SYSTEMS[name](given, training, tests)
+        figures = (f(own.trials) for own in tested for f in (pooling.accuracy, pooling.bits))
+        pooling.row(name, seconds, estimate, *figures)
+        np.savez(given.work / name, ids=tested[0].ids, **tested[0].trials._asdict())
+    done = {path.stem: path for path in given.work.glob("*.npz")}
+    for ours, theirs in ("finetuned", "frozen"), ("finetuned", "standard"), ("frozen", "standard"):
+        if ours in done and theirs in done:
+            print(f"\n{ours} over {theirs}: {pooling.lead(*paired(done[ours], done[theirs]))}")
