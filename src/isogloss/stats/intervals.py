@@ -56,14 +56,15 @@ def replicates(
     margin = max(_LEAST_MARGIN, worst_loss, usual_lead)
     rivals = np.roll(labels, 1) if len(labels) > 1 else (labels + 1) % scores.shape[1]
     truth_with_imagined = np.concatenate([truth, labels])
-
-    def resampled(answers: Array) -> Array:
-        imagined = margin * (answers[:, None] == np.arange(scores.shape[1]))
-        rows = np.concatenate([scores, imagined])
-        blocks = _random_weights(truth, speakers, weights)
-        return np.concatenate([metric(rows, truth_with_imagined, block) for block in blocks])
-
-    return Replicates(value, resampled(rivals), resampled(labels))
+    either = [
+        np.concatenate([scores, margin * (answers[:, None] == np.arange(scores.shape[1]))])
+        for answers in (rivals, labels)
+    ]
+    resampled = [
+        [metric(rows, truth_with_imagined, block) for rows in either]
+        for block in _random_weights(truth, speakers, weights)
+    ]
+    return Replicates(value, *np.hstack(resampled))
 
 
 def interval(
