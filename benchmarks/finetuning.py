@@ -165,7 +165,7 @@ def finetuned(given: argparse.Namespace, training: list, tests: list) -> tuple[s
 
 
 def paired(first: Path, second: Path) -> tuple[Trials, Trials]:
-    """The saved trials of the recordings that both have. Ours skip those without speech."""
+    """The saved trials of the recordings that both have. Ours skip some, such as copies."""
     saved = [dict(np.load(file)) for file in (first, second)]
     _, *rows = np.intersect1d(*(own.pop("ids") for own in saved), return_indices=True)
     a, b = (Trials(**own).select(kept) for own, kept in zip(saved, rows, strict=True))
