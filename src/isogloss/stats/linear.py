@@ -1,19 +1,24 @@
 """The back end for dense vectors: least-squares SVMs, one label against the rest.
 
-The rows are only ever multiplied, so they can stay on disk. One run of conjugate gradients
-solves every training subset, every label and every penalty together. Given the rows' products
-with each other, it solves the dual problem instead, whose steps do not read the rows.
+The rows are only ever multiplied, so they can stay on disk, and each pass over them serves many
+training subsets, labels and penalties. Given the rows' products with each other, it solves the
+dual problem instead, whose steps do not read the rows.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from isogloss.core.arrays import Array
+from isogloss.stats.conjugate_gradients import Nystrom, solve_preconditioned, solve_shifted
 
-_TOLERANCE = 3e-3  # of the residual, relative to where it starts
-_MAX_ITERATIONS = 300
+MOST_UNKNOWNS = 8_000_000  # solved for at a time; a solver holds some fifteen arrays of them
+_RANK = 256  # of the preconditioner
+# The largest variance over the least ridge. It grows with the corpus, and the passes with its root.
+# A preconditioner stops that, but each penalty then needs its own products. They repay from here.
+_WORST_CONDITION = 1500
 
 
 class Rows(Protocol):
@@ -23,7 +28,13 @@ class Rows(Protocol):
         """coefficients @ X, from (n, rows) to (n, dims)."""
 
     def normal(self, vectors: Array, shifts: Array, weights: Array) -> Array:
-        """(weights * (vectors @ X.T - shifts)) @ X, in one pass: (n, dims), (n, 1), (n, rows)."""
+        """(weights * (vectors @ X.T - shifts)) @ X, in one pass: (n, dims), (n, 1), (n, rows).
+
+        One row of `weights` may stand for all.
+        """
+
+    def take(self, rows: Array) -> Array:
+        """Some of the rows, (n, dims)."""
 
     def squared_norms(self) -> Array:
         """Each row's squared length, (rows,)."""
@@ -52,21 +63,46 @@ def fit_least_squares(
 
     # One problem for each subset and label.
     problem_weights = np.repeat(weights, labels, axis=0).astype(np.float32)
-    problem_means = np.repeat(means, labels, axis=0)
     residuals = (targets - priors[:, :, None]).reshape(problem_weights.shape)
-
-    def covariance(vectors: Array) -> Array:
-        shifts = np.einsum("nd,nd->n", vectors, problem_means)[:, None]
-        return rows.normal(vectors, shifts, problem_weights)
-
     ridges = np.outer(penalties, np.repeat(variance, labels))
     if gram is None:
-        solved = solve_shifted(covariance, rows.combine(problem_weights * residuals), ridges)
+        solved = _solve_primal(rows, problem_weights, means.repeat(labels, 0), residuals, ridges)
     else:
         duals = _solve_dual(gram, problem_weights, residuals, ridges)
         solved = np.stack([rows.combine(own).astype(np.float32) for own in duals])
     coefficients = solved.reshape(len(penalties), subsets, labels, -1).swapaxes(0, 1)
     return coefficients, priors[:, None] - np.einsum("spld,sd->spl", coefficients, means)
+
+
+def _solve_primal(
+    rows: Rows, weights: Array, means: Array, residuals: Array, ridges: Array
+) -> Array:
+    """(penalties, n, dims), for `weights` (n, rows) and the `means` (n, dims) that they give."""
+    right, means = rows.combine(weights * residuals).astype(np.float32), means.astype(np.float32)
+    at_a_time, centre = max(1, MOST_UNKNOWNS // means.shape[1]), means.mean(axis=0)
+    count = min(_RANK, at_a_time, weights.shape[1])
+    probes = rows.take(np.random.default_rng(0).choice(weights.shape[1], count, replace=False))
+    probes -= centre
+
+    def covariance(problems: Array, vectors: Array, active: Array | slice = slice(None)) -> Array:
+        own = problems[active]
+        return rows.normal(vectors, np.vecdot(vectors, means[own])[:, None], weights[own])
+
+    # In a sample this small, even a level spectrum gives each direction a share: the median.
+    variances = np.linalg.eigvalsh(probes @ probes.T) / count
+    if variances[-1] - np.median(variances) < _WORST_CONDITION * ridges.min():
+        return solve_shifted(partial(covariance, np.arange(len(weights))), right, ridges)
+
+    images = rows.normal(probes, (probes @ centre)[:, None], weights.mean(axis=0, keepdims=True))
+    largest = Nystrom.of(probes, images)
+    del probes, images
+    solved = np.empty((ridges.size, means.shape[1]), np.float32)
+    # Like penalties take about as many passes, so they share them. Any odd batch has the easiest.
+    for batch in np.split(np.argsort(ridges, axis=None), range(at_a_time, ridges.size, at_a_time)):
+        problems = batch % len(weights)
+        product = partial(covariance, problems)
+        solved[batch] = solve_preconditioned(product, right[problems], ridges.flat[batch], largest)
+    return solved
 
 
 def _solve_dual(gram: Array, weights: Array, residuals: Array, ridges: Array) -> Array:
@@ -83,47 +119,3 @@ def _solve_dual(gram: Array, weights: Array, residuals: Array, ridges: Array) ->
         return np.asarray(roots * (products - (weights * products).sum(axis=1, keepdims=True)))
 
     return in_rows(solve_shifted(kernel, roots * residuals, ridges))
-
-
-def solve_shifted(product: Callable[[Array], Array], right: Array, shifts: Array) -> Array:
-    """Solve (A + shift) x = b for `right` (n, dims) and positive `shifts` (count, n).
-
-    Multi-shift conjugate gradients: shifting A keeps its Krylov space, so the hardest problem's
-    residuals serve all the others, scaled by `zeta`. Returns (count, n, dims) float32.
-    """
-
-    def dot(a: Array, b: Array) -> Array:
-        return np.asarray(np.einsum("nd,nd->n", a, b, dtype=np.float64))
-
-    def column(values: Array) -> Array:
-        return values.astype(np.float32)[..., None]
-
-    least = shifts.min(axis=0)
-    residual: Array = right.astype(np.float32)
-    direction = residual.copy()
-    directions = np.tile(residual, (len(shifts), 1, 1))
-    solutions = np.zeros_like(directions)
-    size = dot(residual, residual)
-    small_enough = size * _TOLERANCE**2
-    zeta, ratio = np.ones(shifts.shape), np.ones(shifts.shape)  # ratio: zeta over its last value
-    step, turn = np.ones(len(right)), np.zeros(len(right))
-
-    for _ in range(_MAX_ITERATIONS):
-        active = size > small_enough
-        if not active.any():
-            break
-        image = product(direction).astype(np.float32) + column(least) * direction
-        last_step = step
-        step = np.divide(size, dot(direction, image), out=np.ones_like(size), where=active)
-        ratio = 1 / (1 + step * (shifts - least) + step * turn / last_step * (1 - ratio))
-        residual -= column(step * active) * image
-        last_size, size = size, dot(residual, residual)
-        turn = np.divide(size, last_size, out=np.zeros_like(size), where=active)
-        direction = residual + column(turn) * direction
-        unsolved = zeta**2 * last_size > small_enough
-        for i in np.flatnonzero(unsolved.any(axis=1)):
-            solutions[i] += column(step * ratio[i] * unsolved[i]) * directions[i]
-            directions[i] *= column(turn * ratio[i] ** 2)
-            directions[i] += column(zeta[i] * ratio[i]) * residual
-        zeta *= ratio
-    return solutions

@@ -14,15 +14,13 @@ from isogloss.core.progress import Advance
 from isogloss.runtime.table import Table
 from isogloss.runtime.workers import Workers
 from isogloss.stats.calibration import balanced_weights
-from isogloss.stats.linear import fit_least_squares
+from isogloss.stats.linear import MOST_UNKNOWNS, fit_least_squares
 from isogloss.stats.nuisance import Suppression
 from isogloss.systems.base import ScoreFunction, System, SystemOptions
 from isogloss.systems.data import RowsOf, TrainingData
 
-_BLOCK_BYTES = 16 << 20
-_BLOCKS_PER_SHARD, _MOST_SHARDS = 4, 512
-_MOST_UNKNOWNS = 8_000_000  # solved for at a time; the solver holds some fifteen arrays of them
-_GRAM_BLOCKS = 4  # read at a time, so that their product takes much longer than the reading
+_BLOCK_BYTES = 64 << 20  # so that a block's product takes much longer than adding it up does
+_MOST_SHARDS = 512
 _MOST_GRAM_ROWS = 10_000  # 400 MB
 # A row's products with all the others cost about what the passes for one problem do, at this many
 # rows. That is an estimate from the arithmetic.
@@ -72,7 +70,7 @@ class LinearSystem(System):
         table, suppression = self.vectors(data, embedding)
         with table:
             gram = gram_if_faster(table, len(weights) * len(data.labels), data.workers)
-            step = max(1, _MOST_UNKNOWNS // (len(data.labels) * table.width))
+            step = max(1, MOST_UNKNOWNS // (len(data.labels) * table.width))
             for own in np.split(weights, range(step, len(weights), step)):
                 with data.workers.progress(f"Training {self.name}", None) as advance:
                     rows = TableRows(table, data.workers, advance)
@@ -101,10 +99,15 @@ class TableRows:
     advance: Advance
 
     def combine(self, coefficients: Array) -> Array:
-        return self._sum(_combine, coefficients.astype(np.float32))
+        return self._sum(_combine, coefficients.astype(np.float32), len(coefficients))
 
     def normal(self, vectors: Array, shifts: Array, weights: Array) -> Array:
-        return self._sum(partial(_normal, vectors, shifts.astype(np.float32)), weights)
+        return self._sum(
+            partial(_normal, vectors, shifts.astype(np.float32)), weights, len(vectors)
+        )
+
+    def take(self, rows: Array) -> Array:
+        return self.table.gather([(row, row + 1) for row in rows.tolist()])
 
     def squared_norms(self) -> Array:
         blocks = (self.table.read(span.start, span.stop) for span in self._spans(1))
@@ -114,12 +117,12 @@ class TableRows:
         step = blocks * _block_rows(self.table)
         return [slice(i, min(self.table.rows, i + step)) for i in range(0, self.table.rows, step)]
 
-    def _sum(self, function: Callable[[Array, Array], Array], columns: Array) -> Array:
+    def _sum(self, function: Callable[[Array, Array], Array], columns: Array, count: int) -> Array:
         # Every shard sends back a sum as large as the model, so a huge table gets larger shards.
-        blocks = max(_BLOCKS_PER_SHARD, len(self._spans(1)) // _MOST_SHARDS)
+        blocks = max(1, len(self._spans(1)) // _MOST_SHARDS)
         shards = [(span.start, columns[:, span]) for span in self._spans(blocks)]
-        total = np.zeros((len(columns), self.table.width))
-        for part in self.workers.map(partial(_sum_shard, self.table, function), shards):
+        total = np.zeros((count, self.table.width))
+        for part in self.workers.map(partial(_sum_shard, self.table, function), shards, ahead=2):
             total += part
         self.advance(1)
         return total
@@ -129,7 +132,7 @@ def gram_if_faster(table: Table, problems: int, workers: Workers) -> Array | Non
     """The rows' products with each other, if there are few rows for their width and `problems`."""
     if table.rows > min(table.width // 2, _GRAM_ROWS_PER_PROBLEM * problems, _MOST_GRAM_ROWS):
         return None
-    step = _GRAM_BLOCKS * _block_rows(table)
+    step = _block_rows(table)
     spans = [slice(i, min(table.rows, i + step)) for i in range(0, table.rows, step)]
     gram = np.empty((table.rows, table.rows), np.float32)
     strips = workers.stage("Comparing windows", partial(_gram_strip, table, step), spans)
