@@ -143,3 +143,19 @@ def test_an_empty_or_textual_pipe_is_an_error(model_file):
     for text, flags in (("", ()), ("hello", ()), ("hello", ("--live",))):
         done = run_cli("identify", model_file, "-", "--json", *flags, input=text)
         assert done.returncode == 2 and json.loads(done.stdout)["status"] == "error"
+
+
+def test_a_busy_stream_looks_less_often_and_keeps_its_answers_and_its_deadline(model):
+    samples = long_speech(12)[: 40 * 16_000]
+
+    def looks(busy):
+        stream = model.stream(16_000, error_rate=1e-12, deadline=17)
+        results = [stream.push(second, busy=busy) for second in np.split(samples, 40)]
+        return {x.seconds: x for x in results}, stream.finish()
+
+    (usual, end), (few, busy_end) = looks(False), looks(True)
+    assert 4 <= len(few) <= len(usual) / 2
+    assert busy_end == end and end.committed.seconds == 17
+    for seconds, result in few.items():
+        expected = model.identify(samples[: round(seconds * 16_000)], 16_000)
+        assert result.probabilities == pytest.approx(expected.probabilities)

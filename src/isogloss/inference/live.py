@@ -24,6 +24,7 @@ from isogloss.voices.windower import windower_for
 # Each look scores the open window again, so looks grow further apart: by this share of the speech
 # so far, and by half a second at the least. The number of looks then grows only as a logarithm.
 _PACE, _SLOWEST = 0.25, 30.0
+_BUSY_FASTEST = 2.0  # seconds of speech
 
 
 class LiveStream:
@@ -64,7 +65,8 @@ class LiveStream:
         self._tracks = identifier.new_tracks()
         # The windows that the last look scored, by their hops. The next will have many of the same.
         self._recent: dict[bytes, ScoredWindow] = {}
-        self._due, self._finished = 0.0, False
+        self._due = self._due_if_busy = 0.0  # seconds of sound
+        self._finished = False
         self.result = self._result(self._tracks, End(0.0))
 
     @property
@@ -82,14 +84,17 @@ class LiveStream:
         """The fewest further bytes that could change the result."""
         return self._samples.bytes_wanted
 
-    def push(self, chunk: ArrayLike | bytes) -> Result:
-        """Take samples, or bytes in the stream's encoding. Returns the latest result."""
+    def push(self, chunk: ArrayLike | bytes, *, busy: bool = False) -> Result:
+        """Take samples, or bytes in the stream's encoding. Returns the latest result.
+
+        While the machine is `busy`, results are renewed less often. A deadline is still kept.
+        """
         if self._finished:
             raise IsoglossError("This stream has finished. Start another with model.stream().")
         for second in self._own_side(self._samples.push(chunk)):
             with one_blas_thread():
                 self._score(self._windower.push(second), self._tracks)
-                self._look()
+                self._look(busy)
         return self.result
 
     def finish(self) -> Result:
@@ -116,15 +121,18 @@ class LiveStream:
         if self._canceller and self._finished:
             yield from self._canceller.finish()
 
-    def _look(self) -> None:
+    def _look(self, busy: bool) -> None:
         sound = self._windower.sound_seconds()
         at_deadline = not self.committed and self._rule.is_due(round(self._windower.seconds))
         # Until there is a probability, a look runs no encoder.
-        if sound >= self._due or at_deadline or not self.result.probabilities:
+        is_due = sound >= self._due or not self.result.probabilities
+        if at_deadline or (sound >= self._due_if_busy if busy else is_due):
             so_far, end = self._so_far()
             self.result = self._rule.apply(self._result(so_far, end), self.result)
             pace = _PACE * (4 if self.committed else 1)
             self._due = sound + float(np.clip(pace * so_far.seconds, 0.5, _SLOWEST))
+            wait = _SLOWEST if self.committed else np.clip(so_far.seconds, _BUSY_FASTEST, _SLOWEST)
+            self._due_if_busy = sound + float(wait)
 
     def _so_far(self) -> tuple[Tracks, End]:
         """The tracks and the end that there would be if the audio stopped here."""

@@ -1,6 +1,7 @@
 """One socket's audio on its way to running results, whatever protocol brought it."""
 
 from dataclasses import replace
+from functools import partial
 
 from pydantic import Field
 
@@ -68,26 +69,26 @@ class Listener:
         # Telephony sends 20 ms at a time, and a thread is needed only for each whole second.
         if len(self._waiting) < self._streams[0].bytes_wanted:
             return []
-        changed = await self._service.run("stream", self._drain)
+        changed = await self._service.run("stream", partial(self._drain, self._service.busy))
         self._service.check_length(self._streams[0].seconds)
         return changed
 
     async def finish(self, samples: bytes = b"") -> list[Result]:
         """Take any last bytes. Returns each side's final result."""
         self._waiting += samples
-        return await self._service.run("stream", self._finish)
+        return await self._service.run("stream", partial(self._finish, self._service.busy))
 
-    def _drain(self) -> list[Result]:
+    def _drain(self, busy: bool) -> list[Result]:
         samples, changed = bytes(self._waiting), []
         self._waiting.clear()
         for stream in self._streams:
             last = stream.result
-            if stream.push(samples) is not last:
+            if stream.push(samples, busy=busy) is not last:
                 changed.append(self._named(stream.result))
         return changed
 
-    def _finish(self) -> list[Result]:
-        self._drain()
+    def _finish(self, busy: bool) -> list[Result]:
+        self._drain(busy)
         return [self._named(stream.finish()) for stream in self._streams]
 
     def _named(self, result: Result) -> Result:

@@ -26,6 +26,7 @@ from isogloss.inference.job import Job
 from isogloss.model.model import Model
 from isogloss.runtime.workers import Workers
 from isogloss.server.calls import Calls
+from isogloss.server.load import LoadAverage
 from isogloss.server.metrics import Metrics
 from isogloss.voices.reader import Reader
 
@@ -90,6 +91,7 @@ class Service:
         }
         self.held = dict.fromkeys(self._limits, 0)
         self.metrics, self.calls = Metrics(self.held), Calls(options.keep_seconds)
+        self._load = LoadAverage()
         self._warm_up()
 
     def _warm_up(self) -> None:
@@ -120,7 +122,15 @@ class Service:
             self.held[kind] -= 1
 
     def run[T](self, kind: str, work: Callable[[], T]) -> asyncio.Future[T]:
-        return asyncio.wrap_future(self._pools[kind].submit(work))
+        future = asyncio.wrap_future(self._pools[kind].submit(work))
+        self._load.add(1)
+        future.add_done_callback(lambda _: self._load.add(-1))
+        return future
+
+    @property
+    def busy(self) -> bool:
+        """Whether work has lately been waiting for a core. One stream alone never makes it so."""
+        return self._load.mean > self.workers.count
 
     def identify(self, file: BinaryIO, name: str, job: Job, gone: threading.Event) -> list[Result]:
         reader = Reader(_Watched(file, self, gone))
