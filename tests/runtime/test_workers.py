@@ -1,4 +1,6 @@
+import os
 import subprocess
+import sys
 from itertools import count, islice
 
 import psutil
@@ -10,6 +12,22 @@ from isogloss import OptionError
 from isogloss.core.options import RunOptions
 from isogloss.frontends.sources import Sources
 from isogloss.runtime.workers import Workers
+
+TWO_JOBS = ("--json", "--jobs", 2)
+forks = pytest.mark.skipif(sys.platform != "linux", reason="commands fork only on Linux")
+
+
+@pytest.fixture(scope="module")
+def on_threads(model_file):
+    return run_cli("identify", model_file, DEMO, *TWO_JOBS, "--no-processes").stdout
+
+
+def long_run(model_file, *flags):
+    """A command that has given its first result, and has many more to go."""
+    arguments = command("identify", model_file, *[DEMO] * 20, *TWO_JOBS, *flags)
+    process = subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    process.stdout.readline()
+    return process
 
 
 def test_results_come_in_order_and_input_is_read_only_a_little_ahead():
@@ -40,16 +58,30 @@ def test_a_misspelt_keyword_is_refused():
         Workers.of(job=2)
 
 
-def test_processes_give_the_same_answers_and_do_not_outlive_a_killed_run(model_file):
-    arguments = ("identify", model_file, DEMO, "--json", "--jobs", 2)
-    assert run_cli(*arguments, "--processes").stdout == run_cli(*arguments).stdout != ""
-    longer = command(*arguments, *[DEMO] * 20, "--processes")
-    with subprocess.Popen(longer, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        process.stdout.readline()
+@pytest.mark.parametrize("flags", [["--processes"], pytest.param([], marks=forks, id="forked")])
+def test_processes_give_the_same_answers_and_do_not_outlive_a_killed_run(
+    model_file, on_threads, flags
+):
+    assert run_cli("identify", model_file, DEMO, *TWO_JOBS, *flags).stdout == on_threads != ""
+    with long_run(model_file, *flags) as process:
         children = psutil.Process(process.pid).children()
         process.kill()
         process.stdout.read()  # ends only when no process holds the pipe
     assert len(children) >= 2
+
+
+@forks
+def test_a_worker_that_is_killed_ends_the_run_with_a_reason(model_file):
+    with long_run(model_file) as process:
+        psutil.Process(process.pid).children()[0].kill()
+        _, errors = process.communicate()
+    assert process.returncode == 2 and "lack of memory" in errors and "Traceback" not in errors
+
+
+@forks
+def test_without_a_cache_to_write_to_threads_do_the_work(model_file, on_threads):
+    blocked = os.environ | {"ISOGLOSS_CACHE": str(model_file / "cache")}
+    assert run_cli("identify", model_file, DEMO, *TWO_JOBS, env=blocked).stdout == on_threads
 
 
 def test_commands_choose_processes_only_where_they_repay_their_start(monkeypatch):
@@ -63,6 +95,7 @@ def test_commands_choose_processes_only_where_they_repay_their_start(monkeypatch
 
     assert not chosen(["gmm"], 10**6)  # a script might not survive being imported again
     monkeypatch.setattr(RunOptions, "may_spawn", True)
+    monkeypatch.setattr("isogloss.runtime.workers.can_fork", lambda: False)
     assert chosen(["gmm"], 5000) and chosen(["prsvm:tokens=sphinx"], 10)
     assert not chosen(["gmm"], 500) and not chosen(["gmm", "encoder"], 10**6)
     assert not chosen(["gmm"], 5000, processes=False)

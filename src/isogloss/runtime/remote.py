@@ -1,15 +1,17 @@
 """Work in other processes, which may be on other machines that see the same files."""
 
+import gc
 import hashlib
 import logging
 import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -74,8 +76,27 @@ def _unpack(content: bytes | Path, checksum: str) -> Callable[[Any], Any]:
     return function
 
 
-def process_pool(count: int) -> Executor:
-    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _follow_parent)
+def can_fork() -> bool:
+    """Whether a copy of this process would work: no other thread may hold one of its locks."""
+    has_own_threads = {"onnxruntime", "torch"} & sys.modules.keys()
+    return sys.platform == "linux" and threading.active_count() == 1 and not has_own_threads
+
+
+@contextmanager
+def process_pool(count: int, fork: bool = False) -> Iterator[Executor]:
+    """Local processes. Those that `fork` have nothing to import, and so start in milliseconds."""
+    context = multiprocessing.get_context("fork" if fork else "spawn")
+    pool = ProcessPoolExecutor(count, context, _follow_parent)
+    try:
+        if fork:
+            pool.submit(int)  # all start now, before a progress bar's thread does
+        yield pool
+    except BrokenExecutor as error:
+        raise IsoglossError(
+            "A worker process was stopped, perhaps for lack of memory. Try fewer --jobs."
+        ) from error
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _follow_parent() -> None:
@@ -86,6 +107,7 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
+    gc.freeze()  # a collection would copy every page that a forked worker shares with its parent
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait, daemon=True).start()
 

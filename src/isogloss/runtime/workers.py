@@ -1,11 +1,12 @@
 """Maps pure functions over shards, in order, on threads or on any executor."""
 
+import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby, islice
@@ -18,9 +19,10 @@ from isogloss.core.options import RunOptions
 from isogloss.core.progress import Progress, no_progress
 from isogloss.runtime.cache import scratch_folder
 from isogloss.runtime.devices import CPU, check_device, free_bytes
-from isogloss.runtime.remote import dask_executor, packed, process_pool
+from isogloss.runtime.remote import can_fork, dask_executor, packed, process_pool
 
 _SPANS_PER_SHARD = 64
+_FILES_PER_FORK = 16
 # A process takes seconds to load PyTorch, and room for a context, the weights and a batch.
 _DEVICE_FILES_PER_PROCESS, _DEVICE_BYTES_PER_PROCESS = 128, 6e9
 _LEAST_DEVICE_PROCESSES = 8  # fewer would decode no faster than all the threads do
@@ -37,6 +39,7 @@ class Workers:
     device: str = CPU
     scheduler: str | None = None
     processes: bool | None = None
+    _fork: bool = False  # whether to work in forked processes, where the system allows them
     _scratch: Path | None = None  # once started, if the executor's workers are other processes
     _threads: Callable[[], int] | None = None  # of a cluster, which may grow
 
@@ -65,6 +68,9 @@ class Workers:
         """These workers as processes, if that is open and the files would repay their start."""
         if not self._may_choose:
             return self
+        if self.device == CPU and files_per_process < math.inf and can_fork():
+            least = min(files_per_process, _FILES_PER_FORK)
+            return replace(self, _fork=files >= least * self.count)
         return replace(self, processes=files >= files_per_process * self.count)
 
     def feeding_device(self, files: int) -> Self:
@@ -101,12 +107,24 @@ class Workers:
                 executor, size = stack.enter_context(dask_executor(self.scheduler))
                 started = replace(self, _threads=size)
             elif executor is None and (threads or self.count > 1):
-                executor = (process_pool if self.processes else ThreadPoolExecutor)(self.count)
-                # Not waiting lets an interrupt through while a long recording is in hand.
-                stack.callback(executor.shutdown, wait=False, cancel_futures=True)
+                executor = self._local_executor(stack)
             if executor and not isinstance(executor, ThreadPoolExecutor):
                 started = replace(started, _scratch=stack.enter_context(scratch_folder()))
             yield replace(started, executor=executor)
+
+    def _local_executor(self, stack: ExitStack) -> Executor:
+        if self.processes:
+            return stack.enter_context(process_pool(self.count))
+        if self._fork and can_fork():
+            # Processes need semaphores and a cache that can be written to, which threads do not.
+            with suppress(OSError, NotImplementedError):
+                with scratch_folder():
+                    pass
+                return stack.enter_context(process_pool(self.count, fork=True))
+        executor = ThreadPoolExecutor(self.count)
+        # Not waiting lets an interrupt through while a long recording is in hand.
+        stack.callback(executor.shutdown, wait=False, cancel_futures=True)
+        return executor
 
     def map[T, R](
         self, function: Callable[[T], R], items: Iterable[T], ahead: int = 3
