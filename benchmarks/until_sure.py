@@ -49,6 +49,7 @@ if __name__ == "__main__":
                 times.append(time.process_time() - began)
                 answers.add((result.status, result.dialect))
             same.append(len(answers) == 1)
+            print(f"{times[-2]:.0f} s whole, {times[-1]:.0f} s until sure: {answers}", flush=True)
     whole, sampled = np.reshape(times, (-1, 2)).T
     print(f"The same answer for {sum(same)} of {len(same)}")
     print(

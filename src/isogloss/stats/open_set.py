@@ -30,9 +30,10 @@ def cues(
     They are the best dialect's lead over the mean of the rest, the level (the sum of all the
     scores), the gain for the `seconds` of speech, and one. Each is multiplied by that gain.
     """
-    fused = np.ma.masked_array(calibration.fuse(scores), False if absent is None else absent)
-    count = fused.count(axis=1)
-    lead = np.asarray(fused.max(axis=1) - fused.mean(axis=1)) * count / (count - 1)
+    fused = calibration.fuse(scores)
+    known = np.broadcast_to(True if absent is None else ~absent, fused.shape)
+    count, best = known.sum(axis=1), np.where(known, fused, -np.inf).max(axis=1)
+    lead = (best - fused.mean(axis=1, where=known)) * count / (count - 1)
     level, gain = scores.sum(axis=2) @ calibration.weights, calibration.gain(seconds)
     return np.asarray(np.column_stack([lead, level, gain, np.ones(len(gain))]) * gain[:, None])
 

@@ -4,7 +4,7 @@ A block of speech is first split too finely. Viterbi decoding and merging then t
 all voices differ by more than one person's speech does from itself.
 """
 
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,11 +50,11 @@ class Diariser:
         known = {v: own * min(1, _MEMORY / own[0, 0]) for v, own in self._moments.items()}
         first_new = len(self.same_as)
         labels = first_new + _first_guess(frames.cepstra)
-        costs = _change_costs(frames)
-        while len(voices := _moments(frames.cepstra, labels, known)) > 1:
+        costs, steps = _change_costs(frames), _step_moments(frames.cepstra)
+        while len(voices := _moments(steps, labels, known)) > 1:
             for _ in range(_PASSES):
                 labels = _decode(frames.cepstra, voices, costs, np.inf)
-                voices = _moments(frames.cepstra, labels, known)
+                voices = _moments(steps, labels, known)
             if len(voices) == 1:
                 break
             contrast, kept, merged = min(_contrasts(frames, labels, voices))
@@ -66,11 +66,11 @@ class Diariser:
                 self.same_as = [kept if voice == merged else voice for voice in self.same_as]
         for _ in range(_LAST_PASSES if len(voices) > 1 else 0):
             labels = _decode(frames.cepstra, voices, _LAST_COST * costs, _LAST_SHRINKAGE)
-            voices = _moments(frames.cepstra, labels, known)
+            voices = _moments(steps, labels, known)
         for number, voice in enumerate(np.unique(labels[labels >= first_new]), first_new):
             labels[labels == voice] = number
             self.same_as.append(number)
-        self._moments = _moments(frames.cepstra, labels, known)
+        self._moments = _moments(steps, labels, known)
         return labels
 
 
@@ -113,13 +113,20 @@ def _change_costs(frames: Frames) -> Array:
     return np.asarray(_CHANGE_COST * (1 - (1 - _SURE_CHANGE) * sure))
 
 
-def _moments(cepstra: Array, labels: Array, known: dict[int, Array]) -> dict[int, Array]:
-    """Each voice's moments: those `known`, plus those of its frames."""
-    moments, extended = dict(known), np.column_stack([np.ones(len(cepstra)), cepstra])
-    for voice in np.unique(labels).tolist():
-        own = extended[labels == voice]
-        moments[voice] = moments.get(voice, 0) + own.T @ own
-    return moments
+def _step_moments(cepstra: Array) -> Array:
+    """(steps, 1 + dims, 1 + dims): the moments of each step. All its frames have one voice."""
+    extended = np.zeros((len(cepstra) + -len(cepstra) % _STEP, 1 + cepstra.shape[1]))
+    extended[: len(cepstra), 0], extended[: len(cepstra), 1:] = 1, cepstra
+    steps = extended.reshape(-1, _STEP, extended.shape[1])
+    return np.asarray(np.ascontiguousarray(steps.mT) @ steps)
+
+
+def _moments(steps: Array, labels: Array, known: dict[int, Array]) -> dict[int, Array]:
+    """Each voice's moments: those `known`, plus those of the `steps` of its frames."""
+    voices = np.unique(owners := labels[::_STEP])
+    sums = np.tensordot((owners == voices[:, None]).astype(float), steps, 1)
+    found = zip(voices.tolist(), sums, strict=True)
+    return known | {voice: known.get(voice, 0) + own for voice, own in found}
 
 
 def _gaussians(voices: dict[int, Array]) -> tuple[Array, Array, Array]:
@@ -155,30 +162,31 @@ def _contrasts(
 ) -> list[tuple[float, int, int]]:
     """For each pair of voices, the lower number first: above 1 if they are two people."""
     counts, means, scatters = _gaussians(voices)
-    numbers, size, contrasts = list(voices), means.shape[1], []
+    numbers, size = np.array(list(voices)), means.shape[1]
     starts = np.flatnonzero(np.diff(frames.chunks, prepend=-1))
-    heard_as = [np.add.reduceat(frames.speakers * (labels == v)[:, None], starts) for v in numbers]
-    for i, j in combinations(range(len(numbers)), 2):
-        pooled = (scatters[i] + scatters[j]) / (counts[i] + counts[j]) + _RIDGE * np.eye(size)
-        a, b = ((scatters[k] + _SHRINKAGE * pooled) / (counts[k] + _SHRINKAGE) for k in (i, j))
-        shift = means[i] - means[j]
-        divergence = shift @ np.linalg.solve(pooled, shift)
-        divergence += np.trace(np.linalg.solve(a, b) + np.linalg.solve(b, a)) / 4 - size / 2
-        usual = _DIVERGENCE + _BY_CHANCE * (1 / counts[i] + 1 / counts[j])
-        confirmed = _told_apart(heard_as[i], heard_as[j])
-        # A few seconds that only the cepstra set apart are more often a laugh or a turned head.
-        trust = min(1, min(counts[i], counts[j]) / _UNCONFIRMED + confirmed)
-        contrast = float(divergence / usual * trust * (1 + _CONFIRMED * confirmed))
-        contrasts.append((contrast, min(numbers[i], numbers[j]), max(numbers[i], numbers[j])))
-    return contrasts
+    heard_as = np.add.reduceat(frames.speakers * (labels == numbers[:, None])[..., None], starts, 1)
+    pairs = np.array(np.triu_indices(len(numbers), 1))  # (2, pairs)
+    sizes = counts[pairs]
+    pooled = scatters[pairs].sum(axis=0) / sizes.sum(axis=0)[:, None, None] + _RIDGE * np.eye(size)
+    own = (scatters[pairs] + _SHRINKAGE * pooled) / (sizes + _SHRINKAGE)[..., None, None]
+    shifts = means[pairs[0]] - means[pairs[1]]
+    divergence = (shifts * np.linalg.solve(pooled, shifts[..., None])[..., 0]).sum(axis=1)
+    divergence += (np.linalg.inv(own) * own[::-1]).sum(axis=(0, 2, 3)) / 4 - size / 2
+    usual = _DIVERGENCE + _BY_CHANCE * (1 / sizes).sum(axis=0)
+    confirmed = _told_apart(heard_as[pairs])
+    # A few seconds that only the cepstra set apart are more often a laugh or a turned head.
+    trust = np.minimum(1, sizes.min(axis=0) / _UNCONFIRMED + confirmed)
+    contrasts = divergence / usual * trust * (1 + _CONFIRMED * confirmed)
+    return list(zip(contrasts.tolist(), *np.sort(numbers[pairs], axis=0).tolist(), strict=True))
 
 
-def _told_apart(first: Array, second: Array) -> float:
-    """From 0 to 1: how surely the network took two voices for two speakers, where it heard both.
+def _told_apart(heard_as: Array) -> Array:
+    """(pairs,) from 0 to 1: how surely the network took two voices for two speakers.
 
-    Each is (chunks, 3), the frames that it gave to each speaker. Its yes is nearly always right,
-    but it misses half of the changes between two men or two women.
+    `heard_as` (2, pairs, chunks, 3) is the frames of each voice that it gave to each speaker. Its
+    yes is nearly always right, but it misses half of the changes between two men or two women.
     """
-    sizes = np.array([first.sum(axis=1), second.sum(axis=1)]) + 1e-9
-    shared, differ = sizes.min(axis=0), 1 - (first * second).sum(axis=1) / sizes.prod(axis=0)
-    return float(np.interp(shared @ differ / (shared.sum() + 5 * _STEP), [0.15, 0.5], [0, 1]))
+    sizes = heard_as.sum(axis=-1) + 1e-9
+    shared, differ = sizes.min(axis=0), 1 - heard_as.prod(axis=0).sum(axis=-1) / sizes.prod(axis=0)
+    share = (shared * differ).sum(axis=1) / (shared.sum(axis=1) + 5 * _STEP)
+    return np.asarray(np.interp(share, [0.15, 0.5], [0, 1]))
