@@ -111,10 +111,12 @@ def fit_svms(
             seen[-1] += lag
             if max(worst, np.abs(lag).max()) < _TOLERANCE:
                 break
-        for lane in range(min(_LANES, problems - first)):
-            cost, label = divmod(first + lane, labels)
-            coefficients[cost, :, label] = sparse[:, lane] + basis @ shared[:-1, lane]
-            intercepts[first + lane] = seen[-1, lane]
+        solved = sparse + basis @ shared[:-1]
+        for cost in np.unique(lanes // labels):  # a label at a time would miss the cache each time
+            mine = np.flatnonzero(lanes[: problems - first] // labels == cost)
+            start = lanes[mine[0]] % labels
+            coefficients[cost, :, start : start + len(mine)] = solved[:, mine[0] : mine[-1] + 1]
+        intercepts[lanes] = seen[-1]
     return coefficients, intercepts.reshape(len(costs), labels)
 
 
