@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from helpers import SPEECH, decode, run_cli, write_audio
+from helpers import SPEECH, decode, run_cli, speech_of, take_turns, write_audio
 
 import isogloss
-from isogloss.audio.windows import End
+from isogloss.audio.windows import End, Window
 from isogloss.inference.decision import Decision
-from isogloss.inference.sampling import is_settled, samples_of
+from isogloss.inference.sampling import Thinner, is_settled, of_main_voice, samples_of
 from isogloss.inference.scorer import Rows
 from isogloss.inference.track import ScoredWindow
 
@@ -75,6 +75,46 @@ def test_the_main_voice_must_be_settled_too(model, counts, settled):
 
     windows = [window(voice) for voice, count in enumerate(counts) for _ in range(count)]
     assert is_settled(windows, End(), model, Decision.make(model.labels)) == settled
+
+
+def test_thinned_windows_keep_each_voices_share_of_the_speech():
+    random = np.random.default_rng(0)
+    voices, hops = random.integers(3, size=200), random.integers(100, 900, 200)
+    steps = [
+        Window(np.empty(0), 16_000, np.ones(n, bool), np.arange(n), voice)
+        for voice, n in zip(voices.tolist(), hops, strict=True)
+    ]
+    thinner = Thinner(5)
+    *passed, end = thinner.thin([*steps, End(same_as=(0, 1, 1))])
+    assert len(passed) == np.ceil(np.bincount(voices) / 5).sum()
+    windows = thinner.weighted(
+        [ScoredWindow(Rows(*np.ones((4, 1))), None, x.voice) for x in passed]
+    )
+    found = np.bincount([x.voice for x in windows], [x.rows.seconds[0] for x in windows])
+    np.testing.assert_allclose(found, np.bincount(voices, hops) / 100 / 5)
+    assert {x.voice for x in of_main_voice(windows, end)} == {1, 2}
+
+
+def test_of_two_who_speak_about_as_much_the_main_one_is_found_without_scoring_all(
+    trusting_model, training, monkeypatch
+):
+    """Its sizes are scaled down, so that three minutes count as a long recording."""
+    monkeypatch.setattr("isogloss.inference.sampling._FIRST_SPANS", 4)
+    monkeypatch.setattr("isogloss.inference.sampling._THINNED_SECONDS", 40)
+    monkeypatch.setattr("isogloss.inference.sampling._LEAST_WINDOWS", 5)
+    first, second = (
+        next(u for u in training if (u.dialect, u.gender) == who)
+        for who in (("scottish", "male"), ("american", "female"))
+    )
+    speech = (np.resize(speech_of(training, u.speaker), 100 * 16_000) for u in (first, second))
+    samples, _ = take_turns(*speech, (5, 4.5))
+    result = trusting_model.identify(samples, 16_000, until_sure=True)
+    assert "sure after 48 s from across the recording" in result.notes
+    whole = trusting_model.identify(samples, 16_000)
+    assert result.seconds == whole.seconds and len(whole.voices) == 2
+    for ours, theirs in zip(result.voices, whole.voices, strict=True):
+        assert ours.dialect == theirs.dialect
+        assert ours.speech_seconds == pytest.approx(theirs.speech_seconds / 4, abs=0.02)
 
 
 @pytest.mark.parametrize("option", ["timeline", "per_speaker"])

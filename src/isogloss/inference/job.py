@@ -9,10 +9,10 @@ from isogloss.audio.windows import End, Step
 from isogloss.core.errors import AudioError, OptionError
 from isogloss.core.result import Result
 from isogloss.core.utterance import THROUGHOUT, Channel, Spans, Utterance, Voices, check_channel
+from isogloss.inference import sampling
 from isogloss.inference.decision import Decision
 from isogloss.inference.identifier import Identifier
-from isogloss.inference.sampling import is_settled, samples_of
-from isogloss.inference.track import Track, Tracks
+from isogloss.inference.track import ScoredWindow, Track, Tracks
 from isogloss.runtime.workers import Workers, shards_by_file
 from isogloss.voices.reader import Reader
 
@@ -122,7 +122,7 @@ class Job:
         if not self.until_sure or utterance.turns is not None or self.identifier.sources.streams:
             return False
         with suppress(AudioError):  # which reading it will meet again, and report
-            is_long = any(samples_of(utterance.start, reader.end_of(utterance)))
+            is_long = any(sampling.samples_of(utterance.start, reader.end_of(utterance)))
             return is_long and not reader.runs_past_header(utterance)
         return False
 
@@ -130,24 +130,48 @@ class Job:
         self, side: Utterance, workers: Workers, reader: Reader
     ) -> Iterator[tuple[Utterance, Tracks, End]]:
         """The first sample that settles the answer, or else all of the recording."""
+        if found := self._settling_sample(side, workers, reader):
+            windows, end = found
+            tracks = self.identifier.new_tracks()
+            for window in windows:
+                tracks.add(window)
+            yield side, tracks, end
+        else:
+            yield from replace(self, channel="mix")._whole_tracks([side], workers, reader, False)
+
+    def _settling_sample(
+        self, side: Utterance, workers: Workers, reader: Reader
+    ) -> tuple[list[ScoredWindow], End] | None:
         parameters, last = self.identifier.parameters, reader.end_of(side)
-        for sample in samples_of(side.start, last):
-            steps = reader.steps(self._blended(side), parameters.analysis, sample)
+        seconds, thinning = last - side.start, None
+        note = "sure after {:.0f} s from across the recording".format
+
+        def score(steps: Iterable[Step]) -> tuple[list[ScoredWindow], End]:
             scored = self.identifier.score_steps(((side, x) for x in steps), workers, False)
             *items, end = (item for _, item in scored)
             assert isinstance(end, End)
-            windows = [item for item in items if not isinstance(item, End)]
+            return [item for item in items if not isinstance(item, End)], end
+
+        for sample in sampling.samples_of(side.start, last):
+            if thinning and sampling.costs_as_much_as_thinning(sample, seconds):
+                break
+            windows, end = score(reader.steps(self._blended(side), parameters.analysis, sample))
             # In a file that is damaged or cut short, the header's length cannot be trusted.
             if end.error or end.notes:
-                break
-            if is_settled(windows, end, parameters, self.decision):
-                tracks = self.identifier.new_tracks()
-                for window in windows:
-                    tracks.add(window)
-                note = f"sure after {end.seconds:.0f} s from across the recording"
-                yield side, tracks, end._replace(seconds=last - side.start, notes=(note,))
-                return
-        yield from replace(self, channel="mix")._whole_tracks([side], workers, reader, False)
+                return None
+            if sampling.is_settled(windows, end, parameters, self.decision):
+                return windows, end._replace(seconds=seconds, notes=(note(end.seconds),))
+            thinning = sampling.thinning_for(seconds) if len(set(end.same_as)) > 1 else None
+        if not thinning:
+            return None
+        # Where two people speak about as much, only the whole recording tells who speaks most.
+        thinner = sampling.Thinner(thinning)
+        windows, end = score(thinner.thin(reader.steps(side, parameters.analysis)))
+        windows = thinner.weighted(windows)
+        main = sampling.of_main_voice(windows, end)
+        if not sampling.is_settled(main, end, parameters, self.decision):
+            return None
+        return windows, end._replace(notes=(*end.notes, note(seconds / thinning)))
 
     def _blended(self, utterance: Utterance) -> Utterance:
         """The utterance as one turn, if its voices are to be mixed."""
