@@ -10,7 +10,7 @@ import isogloss
 from isogloss.frontends.encoder.checkpoint import find_checkpoint
 from isogloss.voices.segmentation import load_network
 
-# Together these call every dependency, in about a minute.
+# Together these call every dependency, in a minute or two.
 QUICK_TESTS = (
     "tests/audio/",
     "tests/corpus/test_delimited.py",
@@ -19,7 +19,8 @@ QUICK_TESTS = (
     "tests/runtime/test_cache.py",
     "tests/stats/test_metrics.py",
     "tests/stats/test_svm.py",
-    "tests/voices/test_grouping.py",
+    "test_planted_voices_are_never_split",
+    "test_without_ids_no_voice_stands_on_both_sides",
     "test_music_is_left_out",
     "test_a_download_that_fails_gives_its_reason[someone/gated",
     "test_a_model_of_every_released_format",

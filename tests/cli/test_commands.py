@@ -18,6 +18,19 @@ from isogloss.runtime.cache import entries
 OLD_MODEL = ROOT / "tests/golden/v1-acoustic.isogloss"
 
 
+@pytest.fixture(scope="module")
+def few_csv(training, tmp_path_factory):
+    """For tests that start from an empty cache. It still has every speaker."""
+    return write_manifest(tmp_path_factory.mktemp("few") / "few.csv", training.utterances[::3])
+
+
+@pytest.fixture(scope="module")
+def few_model(few_csv):
+    """The bytes of the model that an undisturbed run makes of it."""
+    isogloss.train(few_csv, QUICK).save(path := few_csv.with_name("m"))
+    return path.read_bytes()
+
+
 @pytest.fixture
 def train_csv(training, tmp_path):
     return write_manifest(tmp_path / "train.csv", training)
@@ -141,9 +154,9 @@ def test_labels_cannot_steer_the_terminal(training, tmp_path):
         assert "\x1b" not in text and "\\x1b[31m[bold]american" in text
 
 
-def test_progress_shows_on_a_terminal_and_stays_out_of_the_results(train_csv, tmp_path):
+def test_progress_shows_on_a_terminal_and_stays_out_of_the_results(few_csv, tmp_path):
     ours, theirs = pty.openpty()
-    arguments = command("train", train_csv, "-o", tmp_path / "m", "--system", QUICK, "--json")
+    arguments = command("train", few_csv, "-o", tmp_path / "m", "--system", QUICK, "--json")
     environment = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(
         arguments, stdout=subprocess.PIPE, stderr=theirs, env=environment
@@ -157,10 +170,10 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_results(train_csv, tm
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_harms_nothing_and_the_next_continues(
-    train_csv, model_file, tmp_path, empty_cache, stop
+    few_csv, few_model, tmp_path, empty_cache, stop
 ):
     shutil.copy(OLD_MODEL, tmp_path / "m")
-    arguments = ("train", train_csv, "-o", tmp_path / "m", "--system", QUICK)
+    arguments = ("train", few_csv, "-o", tmp_path / "m", "--system", QUICK)
     with subprocess.Popen(
         command(*arguments),
         stderr=subprocess.PIPE,
@@ -174,35 +187,35 @@ def test_a_stopped_run_harms_nothing_and_the_next_continues(
     assert (tmp_path / "m").read_bytes() == OLD_MODEL.read_bytes()
     kept = {Path(path): os.stat(path).st_ino for _, _, path in entries()}
     assert run_cli(*arguments).returncode == 0
-    assert (tmp_path / "m").read_bytes() == model_file.read_bytes()
+    assert (tmp_path / "m").read_bytes() == few_model
     assert all(path.stat().st_ino == inode for path, inode in kept.items())
     assert not list(empty_cache.glob("runs/*/"))
 
 
 @pytest.mark.parametrize("limit", [20_000, 100_000])
-def test_a_write_that_fails_harms_nothing(train_csv, model_file, tmp_path, empty_cache, limit):
+def test_a_write_that_fails_harms_nothing(few_csv, few_model, tmp_path, empty_cache, limit):
     """A limit on file size fails writes as a full disk does: first entries, then scratch tables."""
     shutil.copy(OLD_MODEL, tmp_path / "m")
-    arguments = ("train", train_csv, "-o", tmp_path / "m", "--system", QUICK)
+    arguments = ("train", few_csv, "-o", tmp_path / "m", "--system", QUICK)
     done = run_cli(
         *arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     )
     assert done.returncode == 2 and "File too large" in done.stderr
     assert (tmp_path / "m").read_bytes() == OLD_MODEL.read_bytes()
     assert run_cli(*arguments).returncode == 0
-    assert (tmp_path / "m").read_bytes() == model_file.read_bytes()
+    assert (tmp_path / "m").read_bytes() == few_model
 
 
-def test_two_runs_share_a_cache(train_csv, model_file, tmp_path, empty_cache, monkeypatch):
+def test_two_runs_share_a_cache(few_csv, few_model, tmp_path, empty_cache, monkeypatch):
     monkeypatch.setenv("ISOGLOSS_CACHE_GB", "0")
     runs = [
-        subprocess.Popen(command("train", train_csv, "-o", tmp_path / x, "--system", QUICK))
+        subprocess.Popen(command("train", few_csv, "-o", tmp_path / x, "--system", QUICK))
         for x in "ab"
     ]
     assert [run.wait() for run in runs] == [0, 0]
-    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes() == model_file.read_bytes()
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes() == few_model
     monkeypatch.setenv("ISOGLOSS_CACHE_GB", "0.002")
-    run_cli("train", train_csv, "-o", tmp_path / "a", "--system", QUICK)
+    run_cli("train", few_csv, "-o", tmp_path / "a", "--system", QUICK)
     assert 1.9e6 < json.loads(run_cli("cache", "--json").stdout)["feature_bytes"] <= 2e6
     assert json.loads(run_cli("cache", "--clear", "--json").stdout)["entries"] == 0
 

@@ -1,12 +1,14 @@
 """A real scheduler and two worker processes on loopback, which start in another folder."""
 
 import json
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
-from helpers import DEMO, QUICK, TINY, run_cli
+from helpers import QUICK, TINY, run_cli, write_manifest
 
 import isogloss
 
@@ -46,7 +48,7 @@ def cluster(tmp_path, empty_cache):
 def test_the_model_equals_the_local_one_although_a_worker_is_killed(
     cluster, training, tiny, tmp_path, monkeypatch
 ):
-    address, workers = cluster
+    (address, workers), training = cluster, training.utterances[::3]
 
     @contextmanager
     def sabotage(stage, total):
@@ -66,14 +68,17 @@ def test_the_model_equals_the_local_one_although_a_worker_is_killed(
     assert (tmp_path / "far").read_bytes() == (tmp_path / "near").read_bytes()
 
 
-def test_commands_with_relative_paths(cluster, model_file):
+def test_commands_with_relative_paths(cluster, model_file, corpus, tmp_path):
+    (folder := tmp_path / "corpus").mkdir()
+    rows = [u._replace(path=Path(shutil.copy(u.path, folder)).name) for u in corpus.utterances[::4]]
+    name = write_manifest(folder / "corpus.csv", rows).name
     for arguments in (
-        ("identify", model_file, DEMO.name),
-        ("audit", DEMO.name),
-        ("compare", DEMO.name, "--system", "gmm-ubm:mixtures=8"),
+        ("identify", model_file, name),
+        ("audit", name),
+        ("compare", name, "--system", "gmm-ubm:mixtures=8"),
     ):
         far, near = (
-            run_cli(*arguments, "--json", *flags, cwd=DEMO.parent)
+            run_cli(*arguments, "--json", *flags, cwd=folder)
             for flags in (("--scheduler", cluster[0]), ())
         )
         assert (

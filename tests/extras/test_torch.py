@@ -129,7 +129,7 @@ def test_models_move_between_devices(encoder_model, training, held_out, tiny, de
     def answers(model, where):
         return probabilities(model, isogloss.identify(model, held_out, device=where))
 
-    trained_there = isogloss.train(training, f"encoder:model={tiny}", device=device)
+    trained_there = isogloss.train(training.utterances[::2], f"encoder:model={tiny}", device=device)
     for model in (encoder_model, trained_there):
         assert (answers(model, "cpu").argmax(1) == answers(model, device).argmax(1)).mean() > 0.97
     alone = [trained_there.identify(u.path, device=device) for u in held_out]
@@ -177,5 +177,6 @@ def test_wav2vec2_matches_transformers_and_trains_a_model(tiny, corpus, tmp_path
 
     rows = [u for u in corpus if u.dialect in ("english", "caribbean")]
     train, test = isogloss.Corpus(rows).split(0.25)
-    isogloss.train(train, f"encoder:model={WAV2VEC},augment=0").save(tmp_path / "m")
+    system = f"encoder:model={WAV2VEC},augment=0"
+    isogloss.train(train.utterances[::2], system, other=False).save(tmp_path / "m")
     assert isogloss.evaluate(isogloss.load_model(tmp_path / "m"), test).balanced_accuracy > 0.7

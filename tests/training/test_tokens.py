@@ -203,7 +203,8 @@ def test_a_token_model_ignores_no_keyword(option, tmp_path):
         model.identify(tokens={"phones": "a b"}, **option)
 
 
-def test_memory_with_the_most_dialects():
+def test_memory_with_the_most_dialects(monkeypatch):
+    monkeypatch.setattr("isogloss.stats.svm._MAX_PASSES", 2)  # more take no more memory
     random = np.random.default_rng(0)
     rows = [
         isogloss.Utterance(f"u{i}", "", f"d{i % 500}", streams=(isogloss.Stream("phones", text),))

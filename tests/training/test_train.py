@@ -58,6 +58,7 @@ def test_copies_of_a_held_out_speaker_are_held_out_too(training, monkeypatch):
 
 
 def test_jobs_executor_cache_and_row_order_do_not_change_the_model(training, tmp_path, empty_cache):
+    training = isogloss.Corpus(training.utterances[::2])
     expected = saved(isogloss.train(training, SEVERAL, jobs=1), tmp_path / "m")
     assert (
         saved(isogloss.train(training.utterances[::-1], SEVERAL, jobs=2), tmp_path / "m")
@@ -184,6 +185,6 @@ def test_a_recording_is_opened_twice_and_decoded_once(training, empty_cache, mon
         monkeypatch.setattr(
             f"isogloss.{module}.open_binary", lambda path: opened.update([path]) or original(path)
         )
-    isogloss.train(training, "pooled:augment=2")
+    isogloss.train(training.utterances[::2], "pooled:augment=2")
     # A sample is also opened to choose the analysis.
     assert set(opened.values()) == {2, 3} and list(opened.values()).count(3) <= 60
