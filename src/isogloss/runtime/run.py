@@ -19,5 +19,6 @@ def start_run(
     workers: Workers, files: int = 0, files_per_process: float = math.inf
 ) -> Iterator[Run]:
     """Open the cache and start the workers: as processes, if so many `files` repay that."""
-    with workers.suited_to(files, files_per_process).started() as started, open_cache() as cache:
+    # The cache closes last: while processes hold their lease, nothing that was used is evicted.
+    with open_cache() as cache, workers.suited_to(files, files_per_process).started() as started:
         yield Run(cache, started)

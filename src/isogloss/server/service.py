@@ -129,8 +129,8 @@ class Service:
 
     @property
     def busy(self) -> bool:
-        """Whether work has lately been waiting for a core. One stream alone never makes it so."""
-        return self._load.mean > self.workers.count
+        """Whether work has lately been waiting for a core, and its callers are still here."""
+        return min(self._load.mean, self.held["stream"] + self.held["upload"]) > self.workers.count
 
     def identify(self, file: BinaryIO, name: str, job: Job, gone: threading.Event) -> list[Result]:
         reader = Reader(_Watched(file, self, gone))
