@@ -32,7 +32,7 @@ def _header(title: str) -> None:
 
 def commands(folder: Path) -> None:
     """With whisper-tiny, so that the encoder does not hide everything else."""
-    for clips, seconds in ((240, 2.5), (720, 10)):
+    for clips, seconds in ((240, 2.5), (360, 10)):
         _header(f"{clips * seconds / 60:.0f} minutes to train on, and a third of that to test")
         corpus = write_corpus(folder / f"a{clips}-", clips, seconds)
         _commands(folder, corpus, write_corpus(folder / f"b{clips}-", clips // 3, seconds + 0.01))
@@ -45,13 +45,13 @@ def _commands(folder: Path, corpus: Path, test: Path) -> None:
         list(isogloss.identify(model, test, **options))
 
     for name, system, peer in (("gmm", "gmm", "gmm"), ("encoder", TINY, WHISPER)):
-        model = isogloss.train(corpus, system)
         _row(
             f"train, {name}",
             ("train", corpus, "-o", path, "--system", system),
             partial(isogloss.train, corpus, system),
             peer=(peer, "train", corpus, theirs),
         )
+        model = isogloss.load_model(path)
         answers = (peer, "identify", test, theirs)
         _row(f"identify, {name}", ("identify", path, test), identify, False, answers)
     timeline = partial(identify, timeline=True)
@@ -65,10 +65,16 @@ def _commands(folder: Path, corpus: Path, test: Path) -> None:
     adapted = folder / "adapted"
     _row("adapt", ("adapt", path, test, "-o", adapted), partial(isogloss.adapt, model, test))
     _row(
-        "explain",
-        ("explain", path, test, "-o", pages),
-        lambda: isogloss.write_explanation(isogloss.explain(model, test), pages),
+        "explain, without words",
+        ("explain", path, test, "-o", pages, "--transcriber", "none"),
+        lambda: isogloss.write_explanation(
+            isogloss.explain(model, test, transcriber="none"), pages
+        ),
     )
+    vectors, bundle = folder / "vectors.csv", folder / "bundle"
+    _row("embed", ("embed", path, test, "-o", vectors), partial(isogloss.embed, model, test))
+    _row("bundle", ("bundle", path, "-o", bundle), partial(isogloss.bundle, model), False)
+    _row("identify, a bundle", ("identify", bundle, test), cached=False)
     _row(
         "compare, gmm",
         ("compare", corpus, "--system", "gmm", "--folds", 3),
@@ -81,7 +87,8 @@ def _commands(folder: Path, corpus: Path, test: Path) -> None:
         ("phones", test, "--tokens", "units,frames=mfcc"),
         lambda: list(isogloss.transcribe(test, "units,frames=mfcc")),
     )
-    _row("info", ("info", path), partial(isogloss.load_model, path), False)
+    _row("info, a corpus", ("info", corpus), partial(isogloss.load_corpus, corpus), False)
+    _row("info, a model", ("info", path), partial(isogloss.load_model, path), False)
 
 
 def shapes(folder: Path) -> None:

@@ -45,12 +45,12 @@ async def _call(address: str, data: bytes, delay: float) -> list[float]:
     return lags
 
 
-async def _calls(address: str, count: int) -> float:
+async def _calls(address: str, count: int) -> list[list[float]]:
     """New calls keep arriving, as at a switchboard: `count` are in progress in the middle."""
     sounds = (speech(count * _CALL_SECONDS) * 32767).astype("<i2").reshape(count, -1)
     delays = np.arange(round(1.5 * count)) * _CALL_SECONDS / count
     calls = (_call(address, sounds[i % count].tobytes(), delay) for i, delay in enumerate(delays))
-    return float(np.quantile(np.concatenate(await asyncio.gather(*calls)), 0.99))
+    return await asyncio.gather(*calls)
 
 
 def server(folder: Path, model: Path | None = None) -> None:
@@ -85,10 +85,12 @@ def server(folder: Path, model: Path | None = None) -> None:
                     f"median {median:.0f} ms, 99th percentile {slowest:.0f} ms",
                     flush=True,
                 )
-            for count in (16, 20, 24, 32, 48, 64, 128):
-                lag = asyncio.run(_calls(address, count))
+            for count in (8, 16, 24, 32, 40, 48, 60, 80, 128):
+                lags = asyncio.run(_calls(address, count))
+                lag, each = np.quantile(np.concatenate(lags), 0.99), np.mean([*map(len, lags)])
                 print(
-                    f"{count} live calls of {_CALL_SECONDS} s: 99% of results within {lag:.1f} s",
+                    f"{count} live calls of {_CALL_SECONDS} s: {each:.1f} results each, "
+                    f"99% within {lag:.1f} s",
                     flush=True,
                 )
                 if lag > _LATE_SECONDS:

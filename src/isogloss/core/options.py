@@ -278,8 +278,8 @@ class RunOptions(LocalOptions):
     processes: bool | None = option(
         None,
         "Work in processes, not threads: faster for light systems or a GPU, but each takes its own "
-        "memory. By default commands do so for sphinx, and for thousands of files with cepstra or "
-        "to identify on a GPU.",
+        "memory. By default commands do so for sphinx or cepstra, or to identify on a GPU, if "
+        "there are enough files.",
     )
     scheduler: str | None = option(
         None, "The address of a Dask scheduler, whose workers do the work. Needs the dask extra."
