@@ -81,9 +81,10 @@ def identify(
             raise OptionError("A timeline is of one recording, and not of all a speaker's.")
     model.sources.check(utterances)
     workers = Workers.of(**run).feeding_device(len(utterances))
-    workers = workers.suited_to(len(utterances), model.sources.files_per_process)
     speakers = {} if turns is None else match_turns(Path(turns), utterances)
     identifier = model.identifier(workers.device)
+    # Only now, since a network that was just loaded rules out forking.
+    workers = workers.suited_to(len(utterances), model.sources.files_per_process)
     job = Job(identifier, decision, channel, timeline, speakers, voices, per_speaker, until_sure)
     results = watching_conditions(job.run(utterances, workers), model.record.accuracy)
     if per_speaker:
