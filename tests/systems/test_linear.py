@@ -9,7 +9,9 @@ from isogloss.systems import linear
 
 
 @pytest.mark.parametrize("worst", [0, np.inf], ids=["preconditioned", "plain"])
-@pytest.mark.parametrize(("count", "dims"), [(60, 100), (700, 20), (400, 500), (300, 600)])
+@pytest.mark.parametrize(
+    ("count", "dims"), [(60, 100), (700, 20), (60, 300), (400, 500), (300, 600)]
+)
 def test_every_subset_and_penalty_matches_scikit_learn(tmp_path, monkeypatch, count, dims, worst):
     monkeypatch.setattr("isogloss.stats.linear._WORST_CONDITION", worst)
     monkeypatch.setattr(linear, "_BLOCK_BYTES", 1)  # many blocks and shards
@@ -49,7 +51,7 @@ def test_a_large_corpus_takes_no_more_passes_than_a_tenth_of_it(tmp_path):
         weights = np.array([np.arange(count) % 5 != fold for fold in range(6)], float)
         weights /= weights.sum(axis=1, keepdims=True)
         passes.append(solve_in_passes(tmp_path, vectors, truth, weights, [0.2 / count])[-1])
-    assert passes[1] <= passes[0]
+    assert passes[1] <= passes[0] and passes[1] < 25
 
 
 def test_problems_that_do_not_fit_in_memory_together_get_the_same_answers(tmp_path, monkeypatch):
