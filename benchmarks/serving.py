@@ -85,7 +85,7 @@ def server(folder: Path, model: Path | None = None) -> None:
                     f"median {median:.0f} ms, 99th percentile {slowest:.0f} ms",
                     flush=True,
                 )
-            for count in (8, 16, 24, 32, 40, 48, 60, 80, 128):
+            for count in (8, 16, 24, 36, 48, 60, 80, 128):
                 lags = asyncio.run(_calls(address, count))
                 lag, each = np.quantile(np.concatenate(lags), 0.99), np.mean([*map(len, lags)])
                 print(
